@@ -1,1 +1,5 @@
 //! Special functions of real arguments.
+
+mod chi_mean;
+
+pub use chi_mean::chi_mean_deficit;
