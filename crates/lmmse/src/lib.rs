@@ -1,0 +1,26 @@
+//! Gaussian MMSE and linear MMSE estimation, for `f64` and `Complex<f64>`.
+
+mod check;
+mod covariance;
+mod error;
+mod estimator;
+mod gaussian;
+mod linalg;
+mod moments;
+mod power_sums;
+mod scalar;
+mod simd;
+mod square_root;
+#[cfg(feature = "serde")]
+mod stored;
+
+pub use check::MAX_ENTRIES;
+pub use covariance::Covariance;
+pub use error::{Error, Result};
+pub use estimator::Lmmse;
+pub use gaussian::Gaussian;
+pub use linalg::{hermitian_eigen, product};
+pub use moments::{Moments, Shrunk};
+pub use nalgebra;
+pub use num_complex::Complex;
+pub use scalar::Scalar;

@@ -1,0 +1,222 @@
+//! Borrowed matrix views, and the only calls into faer.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor as llt;
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::{evd, matmul, triangular_solve};
+use faer::traits::ComplexField as FaerScalar;
+use faer::{Accum, Conj, MatMut, MatRef, Par};
+use nalgebra::DMatrix;
+
+use super::Qr;
+use crate::{Result, Scalar, check};
+
+/// A matrix to write into.
+pub type Target<'a, T> = MatMut<'a, T>;
+
+pub fn target<T: Scalar>(matrix: &mut DMatrix<T>) -> Target<'_, T> {
+    let (rows, columns) = matrix.shape();
+    Target::from_column_major_slice_mut(matrix.as_mut_slice(), rows, columns)
+}
+
+/// What a product does to its target.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Update {
+    Replace,
+    Add,
+    Subtract,
+}
+
+/// A matrix to read, possibly transposed or conjugated without a copy.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    entries: MatRef<'a, T>,
+    conj: Conj,
+}
+
+impl<'a, T: Scalar> View<'a, T> {
+    pub fn new(column_major: &'a [T], (rows, columns): (usize, usize)) -> Self {
+        let entries = MatRef::from_column_major_slice(column_major, rows, columns);
+        Self {
+            entries,
+            conj: Conj::No,
+        }
+    }
+
+    pub fn of(matrix: &'a DMatrix<T>) -> Self {
+        Self::new(matrix.as_slice(), matrix.shape())
+    }
+
+    pub fn nrows(self) -> usize {
+        self.entries.nrows()
+    }
+
+    pub fn ncols(self) -> usize {
+        self.entries.ncols()
+    }
+
+    #[inline]
+    pub fn get(self, row: usize, column: usize) -> T {
+        let entry = self.entries[(row, column)];
+        if self.conj == Conj::Yes {
+            entry.conjugate()
+        } else {
+            entry
+        }
+    }
+
+    pub fn row(self, row: usize) -> impl Iterator<Item = T> {
+        (0..self.ncols()).map(move |column| self.get(row, column))
+    }
+
+    pub fn rows(self, first: usize, count: usize) -> Self {
+        Self {
+            entries: self.entries.subrows(first, count),
+            ..self
+        }
+    }
+
+    pub fn transpose(self) -> Self {
+        Self {
+            entries: self.entries.transpose(),
+            ..self
+        }
+    }
+
+    pub fn adjoint(self) -> Self {
+        Self {
+            entries: self.entries.transpose(),
+            conj: self.conj.compose(Conj::Yes),
+        }
+    }
+
+    pub fn times(self, right: View<T>) -> Result<DMatrix<T>> {
+        let mut product = check::zeros("a product", self.nrows(), right.ncols())?;
+        self.times_into(right, target(&mut product), Update::Replace);
+        Ok(product)
+    }
+
+    pub fn times_into(self, right: View<T>, out: Target<T>, update: Update) {
+        (T::kernels().multiply)(out, self, right, update, false);
+    }
+
+    /// Updates the lower triangle of `out` with `self · selfᴴ`.
+    pub fn gram_into(self, out: Target<T>, update: Update) {
+        (T::kernels().multiply)(out, self, self.adjoint(), update, true);
+    }
+
+    /// `b ← self⁻¹ b` for a lower triangular `self`.
+    pub fn solve_lower(self, b: Target<T>) {
+        (T::kernels().solve_lower)(self, b);
+    }
+
+    /// `b ← self⁻¹ b` for an upper triangular `self`.
+    pub fn solve_upper(self, b: Target<T>) {
+        let reversed = Self {
+            entries: self.entries.reverse_rows_and_cols(),
+            ..self
+        };
+        reversed.solve_lower(b.reverse_rows_mut());
+    }
+
+    /// `b ← b self⁻¹` for a lower triangular `self`.
+    pub fn divide_by_lower(self, b: Target<T>) {
+        self.transpose().solve_upper(b.transpose_mut());
+    }
+
+    /// `b ← b self⁻¹` for an upper triangular `self`.
+    pub fn divide_by_upper(self, b: Target<T>) {
+        self.transpose().solve_lower(b.transpose_mut());
+    }
+}
+
+/// The routines that are costly to compile, for one scalar type.
+pub struct Kernels<T> {
+    multiply: fn(Target<T>, View<T>, View<T>, Update, bool),
+    solve_lower: fn(View<T>, Target<T>),
+    pub(super) cholesky: fn(Target<T>) -> bool,
+    pub(super) eigen: fn(View<T>, &mut [T], Target<T>) -> bool,
+    pub(super) qr: fn(&mut Qr<T>),
+}
+
+impl<T: Scalar + FaerScalar> Kernels<T> {
+    pub(crate) const fn new() -> Self {
+        Self {
+            multiply,
+            solve_lower,
+            cholesky,
+            eigen,
+            qr: Qr::factor_vectorised,
+        }
+    }
+}
+
+fn multiply<T: Scalar + FaerScalar>(
+    out: Target<T>,
+    left: View<T>,
+    right: View<T>,
+    update: Update,
+    lower_only: bool,
+) {
+    let accumulate = if update == Update::Replace {
+        Accum::Replace
+    } else {
+        Accum::Add
+    };
+    let sign = if update == Update::Subtract {
+        -T::one()
+    } else {
+        T::one()
+    };
+    let (a, b) = (left.entries, right.entries);
+    let structure = if lower_only {
+        TriangularLower
+    } else {
+        Rectangular
+    };
+    #[rustfmt::skip]
+    matmul::triangular::matmul_with_conj(
+        out, structure, accumulate,
+        a, Rectangular, left.conj,
+        b, Rectangular, right.conj,
+        sign, Par::Seq,
+    );
+}
+
+fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
+    let View { entries, conj } = lower;
+    triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
+}
+
+fn cholesky<T: Scalar + FaerScalar>(lower: Target<T>) -> bool {
+    let need = llt::cholesky_in_place_scratch::<T>(lower.nrows(), Par::Seq, Default::default());
+    let mut scratch = MemBuffer::new(need);
+    let stack = MemStack::new(&mut scratch);
+    llt::cholesky_in_place(
+        lower,
+        Default::default(),
+        Par::Seq,
+        stack,
+        Default::default(),
+    )
+    .is_ok()
+}
+
+fn eigen<T: Scalar + FaerScalar>(lower: View<T>, values: &mut [T], vectors: Target<T>) -> bool {
+    let wanted = evd::ComputeEigenvectors::Yes;
+    let need =
+        evd::self_adjoint_evd_scratch::<T>(values.len(), wanted, Par::Seq, Default::default());
+    let mut scratch = MemBuffer::new(need);
+    let stack = MemStack::new(&mut scratch);
+    let values = DiagMut::from_slice_mut(values);
+    evd::self_adjoint_evd(
+        lower.entries,
+        values,
+        Some(vectors),
+        Par::Seq,
+        stack,
+        Default::default(),
+    )
+    .is_ok()
+}

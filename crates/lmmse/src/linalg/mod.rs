@@ -1,0 +1,144 @@
+//! Dense linear algebra on nalgebra's storage.
+
+mod backend;
+mod qr;
+pub(crate) mod semidefinite;
+
+use nalgebra::{DMatrix, DMatrixView, DVector, Dim, Dyn, Matrix, Storage, U1};
+
+pub(crate) use backend::{Kernels, Target, Update, View, target};
+pub(crate) use qr::Qr;
+
+use crate::scalar::largest;
+use crate::{Error, Result, Scalar, check};
+
+/// Calls `body` with the entries of `matrix` in column-major order, copied only if they are
+/// strided.
+pub(crate) fn with_entries<T: Scalar, R: Dim, C: Dim, S: Storage<T, R, C>, Out>(
+    matrix: &Matrix<T, R, C, S>,
+    body: impl FnOnce(&[T]) -> Result<Out>,
+) -> Result<Out> {
+    let (rows, columns) = matrix.shape();
+    let (down, across) = matrix.strides();
+    if rows == 0 || columns == 0 {
+        body(&[])
+    } else if down == 1 && (across == rows || columns == 1) {
+        let any_strides = matrix.view_with_steps((0, 0), (rows, columns), (0, 0));
+        let packed: DMatrixView<T> = any_strides.as_view();
+        body(packed.reshape_generic(Dyn(rows * columns), U1).as_slice())
+    } else {
+        let mut copy = check::zeros("the copy of a strided view", rows, columns)?;
+        copy.iter_mut()
+            .zip(matrix.iter())
+            .for_each(|(to, from)| *to = *from);
+        body(copy.as_slice())
+    }
+}
+
+/// The matrix product `a · b`, for matrices, vectors and views of any layout.
+///
+/// It is several times faster than nalgebra's `*` on large, thin or complex matrices. NaN and
+/// infinities propagate as they do there.
+///
+/// # Errors
+/// If the shapes do not agree, or the product has more than [`MAX_ENTRIES`](crate::MAX_ENTRIES).
+///
+/// ```
+/// use lmmse::nalgebra::dmatrix;
+/// let a = dmatrix![1.0, 2.0; 3.0, 4.0];
+/// assert_eq!(lmmse::product(&a, &a.column(1))?, dmatrix![10.0; 22.0]);
+/// # Ok::<(), lmmse::Error>(())
+/// ```
+pub fn product<T: Scalar, R1: Dim, C1: Dim, R2: Dim, C2: Dim>(
+    a: &Matrix<T, R1, C1, impl Storage<T, R1, C1>>,
+    b: &Matrix<T, R2, C2, impl Storage<T, R2, C2>>,
+) -> Result<DMatrix<T>> {
+    check::shape("b", b.shape(), (a.ncols(), b.ncols()))?;
+    with_entries(a, |left| {
+        with_entries(b, |right| {
+            View::new(left, a.shape()).times(View::new(right, b.shape()))
+        })
+    })
+}
+
+/// The eigenvalues, in ascending order, and orthonormal eigenvectors (as columns) of a Hermitian
+/// matrix, which may be indefinite.
+///
+/// # Errors
+/// If the matrix is empty, not square, not finite, or not Hermitian to 1e-8 of its largest entry.
+///
+/// ```
+/// let (values, _) = lmmse::hermitian_eigen(&lmmse::nalgebra::dmatrix![1.0, 2.0; 2.0, 1.0])?;
+/// assert!((values[0] + 1.0).abs() < 1e-14 && (values[1] - 3.0).abs() < 1e-14);
+/// # Ok::<(), lmmse::Error>(())
+/// ```
+pub fn hermitian_eigen<T: Scalar>(matrix: &DMatrix<T>) -> Result<(DVector<f64>, DMatrix<T>)> {
+    let dim = matrix.nrows();
+    check::at_least("matrix", dim, 1)?;
+    check::matrix("matrix", matrix, (dim, dim))?;
+    let size = largest(matrix.iter().copied()).clamp(f64::MIN_POSITIVE, f64::MAX);
+    let lower = semidefinite::lower_triangle("matrix", matrix, &vec![size.sqrt(); dim])?;
+    let (values, vectors) = eigen(&lower.unscale(size))?;
+    let values = values * size;
+    check::no_overflow("an eigenvalue", values.as_slice())?;
+    Ok((values, vectors))
+}
+
+/// Eigenvalues (ascending) and eigenvectors from a finite lower triangle of moderate scale.
+fn eigen<T: Scalar>(lower: &DMatrix<T>) -> Result<(DVector<f64>, DMatrix<T>)> {
+    let dim = lower.nrows();
+    let mut values = vec![T::zero(); dim];
+    let mut vectors = check::zeros("the matrix of eigenvectors", dim, dim)?;
+    if !(T::kernels().eigen)(View::of(lower), &mut values, target(&mut vectors)) {
+        return Err(Error::NoConvergence {
+            what: "the eigendecomposition",
+        });
+    }
+    Ok((
+        DVector::from_iterator(dim, values.iter().map(|value| value.real())),
+        vectors,
+    ))
+}
+
+/// Completes a Hermitian matrix from its lower triangle.
+pub(crate) fn mirror<T: Scalar>(matrix: &mut DMatrix<T>) {
+    let dim = matrix.nrows();
+    let entries = matrix.as_mut_slice();
+    semidefinite::for_lower_strips(dim, |column, rows| {
+        for row in rows {
+            entries[row * dim + column] = entries[column * dim + row].conjugate();
+        }
+    });
+    entries
+        .iter_mut()
+        .step_by(dim + 1)
+        .for_each(|entry| *entry = T::from_real(entry.real()));
+}
+
+/// `factor · factorᴴ`, exactly Hermitian.
+pub(crate) fn gram<T: Scalar>(factor: View<T>) -> Result<DMatrix<T>> {
+    let mut gram = check::zeros("a covariance", factor.nrows(), factor.nrows())?;
+    factor.gram_into(target(&mut gram), Update::Replace);
+    mirror(&mut gram);
+    Ok(gram)
+}
+
+/// Multiplies row `i` of `matrix` by `scales[i]`.
+pub(crate) fn scale_rows<T: Scalar>(matrix: &mut DMatrix<T>, scales: &[f64]) {
+    for column in matrix.as_mut_slice().chunks_exact_mut(scales.len().max(1)) {
+        column
+            .iter_mut()
+            .zip(scales)
+            .for_each(|(entry, &scale)| *entry = entry.scale(scale));
+    }
+}
+
+/// Multiplies column `j` of `matrix` by `scales[j]`.
+pub(crate) fn scale_columns<T: Scalar>(matrix: &mut DMatrix<T>, scales: &[f64]) {
+    let rows = matrix.nrows().max(1);
+    for (column, &scale) in matrix.as_mut_slice().chunks_exact_mut(rows).zip(scales) {
+        column
+            .iter_mut()
+            .for_each(|entry| *entry = entry.scale(scale));
+    }
+}

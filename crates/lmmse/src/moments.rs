@@ -1,0 +1,216 @@
+//! Streaming, mergeable sample moments.
+
+use std::marker::PhantomData;
+
+use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
+
+use crate::covariance::Origin;
+use crate::linalg::semidefinite::Hermitian;
+use crate::linalg::{mirror, with_entries};
+use crate::power_sums::PowerSums;
+use crate::scalar::reals;
+use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
+
+/// The mean and covariance of a stream of vectors, in memory that does not grow with the count.
+///
+/// Sums are taken about the running mean, so a large offset costs no accuracy. Accumulators that
+/// were filled apart, on other threads or machines, can be [merged](Self::merge).
+///
+/// ```
+/// use lmmse::Moments;
+/// use lmmse::nalgebra::{dmatrix, dvector};
+///
+/// let mut moments = Moments::new(1)?;
+/// moments.push_columns(&dmatrix![1e15 + 1.0, 1e15 + 2.0])?;
+/// moments.push(&dvector![1e15 + 3.0])?;
+/// assert_eq!(moments.mean()?[0], 1e15 + 2.0);
+/// assert_eq!(moments.variances()?[0], 1.0);
+/// # Ok::<(), lmmse::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moments<T: Scalar = f64> {
+    /// A complex vector is summed as a real one of twice the length.
+    pub(crate) sums: PowerSums,
+    pub(crate) scalar: PhantomData<T>,
+}
+
+/// A covariance estimate from [`Moments::ledoit_wolf`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shrunk<T: Scalar = f64> {
+    /// `(1 − intensity) S + intensity (tr S / dim) I`, for the sample covariance `S` with divisor n.
+    pub covariance: Covariance<T>,
+    /// The weight on the multiple of the identity, from 0 to 1.
+    pub intensity: f64,
+}
+
+impl<T: Scalar> Moments<T> {
+    /// An empty accumulator for vectors of length `dim`.
+    ///
+    /// # Errors
+    /// If `dim` is 0 or above 16,384 (8,192 for complex vectors).
+    pub fn new(dim: usize) -> Result<Self> {
+        check::at_least("dim", dim, 1)?;
+        Ok(Self {
+            sums: PowerSums::new(dim.saturating_mul(T::PARTS))?,
+            scalar: PhantomData,
+        })
+    }
+
+    /// The length of each sample.
+    pub fn dim(&self) -> usize {
+        self.sums.origin.len() / T::PARTS
+    }
+
+    /// The number of samples so far.
+    pub fn count(&self) -> u64 {
+        self.sums.count
+    }
+
+    /// Adds one sample. [`Self::push_columns`] is several times faster for each sample.
+    ///
+    /// # Errors
+    /// If it has the wrong length, is not finite, or overflows the sums. Nothing is then added.
+    pub fn push<R: Dim>(&mut self, sample: &Vector<T, R, impl Storage<T, R>>) -> Result<()> {
+        check::length("sample", sample.len(), self.dim())?;
+        with_entries(sample, |sample| self.push_entries(sample))
+    }
+
+    /// Adds a batch with one sample in each column, as a matrix or any view.
+    ///
+    /// # Errors
+    /// If it has the wrong number of rows, is not finite, or overflows the sums. None of the batch
+    /// is then added.
+    pub fn push_columns<R: Dim, C: Dim>(
+        &mut self,
+        samples: &Matrix<T, R, C, impl Storage<T, R, C>>,
+    ) -> Result<()> {
+        check::shape("samples", samples.shape(), (self.dim(), samples.ncols()))?;
+        with_entries(samples, |samples| self.push_entries(samples))
+    }
+
+    pub(crate) fn push_entries(&mut self, samples: &[T]) -> Result<()> {
+        let pushed = self.sums.push(reals(samples));
+        pushed.or_else(|e| check::finite_columns("samples", samples, self.dim()).and(Err(e)))
+    }
+
+    /// Adds all the samples that `other` has seen.
+    ///
+    /// # Errors
+    /// If the dimensions differ or the sums overflow. Nothing is then added.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        check::length("other", other.dim(), self.dim())?;
+        self.sums.merge(&other.sums)
+    }
+
+    fn count_at_least(&self, minimum: usize) -> Result<f64> {
+        check::at_least(
+            "the sample",
+            self.count().try_into().unwrap_or(usize::MAX),
+            minimum,
+        )?;
+        Ok(self.count() as f64)
+    }
+
+    /// The sample mean.
+    ///
+    /// # Errors
+    /// If there are no samples.
+    pub fn mean(&self) -> Result<DVector<T>> {
+        self.count_at_least(1)?;
+        let mean = &self.sums.origin + &self.sums.mean;
+        Ok(DVector::from_column_slice(bytemuck::cast_slice(
+            mean.as_slice(),
+        )))
+    }
+
+    /// The diagonal of [`Self::covariance`].
+    ///
+    /// # Errors
+    /// If there are fewer than two samples.
+    pub fn variances(&self) -> Result<DVector<f64>> {
+        let divisor = self.count_at_least(2)? - 1.0;
+        Ok(DVector::from_fn(self.dim(), |i, _| {
+            self.scatter(i, i).real() / divisor
+        }))
+    }
+
+    /// The sample covariance, with divisor n − 1. It may be singular.
+    ///
+    /// # Errors
+    /// If there are fewer than two samples.
+    pub fn covariance(&self) -> Result<Covariance<T>> {
+        let sample = self.scatter_over(self.count_at_least(2)? - 1.0);
+        Covariance::from_hermitian(Hermitian::trusted(sample), Origin::Validated)
+    }
+
+    /// The Gaussian law with the sample mean and covariance.
+    ///
+    /// # Errors
+    /// If there are fewer than two samples.
+    pub fn to_gaussian(&self) -> Result<Gaussian<T>> {
+        Gaussian::new(self.mean()?, self.covariance()?)
+    }
+
+    /// The sample covariance shrunk towards a multiple of the identity, by the amount that Ledoit
+    /// and Wolf (2004) estimate to be best. The target suits coordinates that share one unit.
+    ///
+    /// # Errors
+    /// If there are fewer than two samples, or their fourth powers leave the range of `f64`.
+    pub fn ledoit_wolf(&self) -> Result<Shrunk<T>> {
+        let (count, dim) = (self.count_at_least(2)?, self.dim() as f64);
+        let mut sample = self.scatter_over(count);
+        let (level, fourth) = (sample.trace().real() / dim, self.sums.fourth / count);
+        if level > 0.0 && !(fourth.is_finite() && fourth > f64::MIN_POSITIVE / f64::EPSILON) {
+            return Err(Error::Overflow {
+                what: "the fourth moment",
+            });
+        }
+        let sampling_error = (fourth - sample.norm_squared()).max(0.0) / count;
+        let variances = sample.diagonal();
+        sample.set_diagonal(&variances.add_scalar(T::from_real(-level)));
+        let distance = sample.norm_squared();
+        let intensity = if distance > 0.0 {
+            (sampling_error / distance).min(1.0)
+        } else {
+            0.0
+        };
+        sample.set_diagonal(&variances);
+        sample.scale_mut(1.0 - intensity);
+        sample.set_diagonal(
+            &sample
+                .diagonal()
+                .add_scalar(T::from_real(intensity * level)),
+        );
+        let covariance = Covariance::from_hermitian(Hermitian::trusted(sample), Origin::Validated)?;
+        Ok(Shrunk {
+            covariance,
+            intensity,
+        })
+    }
+
+    /// Entry (i, j) of Σ (x − mean)(x − mean)ᴴ.
+    fn scatter(&self, i: usize, j: usize) -> T {
+        let real = |i: usize, j: usize| self.sums.scatter[(i.max(j), i.min(j))];
+        if T::PARTS == 1 {
+            return T::from_real(real(i, j));
+        }
+        let (i, j) = (2 * i, 2 * j);
+        T::from_parts(
+            real(i, j) + real(i + 1, j + 1),
+            real(i + 1, j) - real(i, j + 1),
+        )
+    }
+
+    fn scatter_over(&self, divisor: f64) -> DMatrix<T> {
+        let entry = |i, j| {
+            if i < j {
+                T::zero()
+            } else {
+                self.scatter(i, j).unscale(divisor)
+            }
+        };
+        let mut matrix = DMatrix::from_fn(self.dim(), self.dim(), entry);
+        mirror(&mut matrix);
+        matrix
+    }
+}

@@ -1,0 +1,264 @@
+//! The serialised forms. Each carries a format version, and loads through a validating constructor.
+
+use std::marker::PhantomData;
+
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::covariance::{Dense, Structure};
+use crate::linalg::mirror;
+use crate::linalg::semidefinite::Hermitian;
+use crate::power_sums::PowerSums;
+use crate::{Covariance, Gaussian, Lmmse, Moments, Result, Scalar, check};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Written first, so that a newer file is refused for its version and not for its contents.
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "u32")]
+struct Version(u32);
+
+const VERSION: Version = Version(FORMAT_VERSION);
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(found: u32) -> Result<Self, String> {
+        if found == FORMAT_VERSION {
+            Ok(VERSION)
+        } else {
+            Err(format!(
+                "the format version is {found}; expected {FORMAT_VERSION}"
+            ))
+        }
+    }
+}
+
+/// Serialises a public type as its stored form, which has `save` and `load`.
+macro_rules! stored_as {
+    ($public:ident $(<$T:ident>)?, $stored:ident) => {
+        impl$(<$T: Scalar>)? Serialize for $public$(<$T>)? {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $stored::save(self).serialize(serializer)
+            }
+        }
+
+        impl<'de $(, $T: Scalar)?> Deserialize<'de> for $public$(<$T>)? {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $stored::deserialize(deserializer)?.load().map_err(de::Error::custom)
+            }
+        }
+    };
+}
+
+stored_as!(Covariance<T>, StoredCovariance);
+stored_as!(Gaussian<T>, StoredGaussian);
+stored_as!(Lmmse<T>, StoredLmmse);
+stored_as!(Moments<T>, StoredMoments);
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredMatrix<T> {
+    rows: usize,
+    columns: usize,
+    column_major: Vec<T>,
+}
+
+impl<T: Scalar> StoredMatrix<T> {
+    fn save(matrix: &DMatrix<T>) -> Self {
+        let (rows, columns) = matrix.shape();
+        Self {
+            rows,
+            columns,
+            column_major: matrix.as_slice().to_vec(),
+        }
+    }
+
+    fn load(self, argument: &'static str) -> Result<DMatrix<T>> {
+        check::at_least(argument, self.rows, 1)?;
+        check::length(
+            argument,
+            self.column_major.len(),
+            self.rows.saturating_mul(self.columns),
+        )?;
+        check::finite_columns(argument, &self.column_major, self.rows)?;
+        Ok(DMatrix::from_vec(
+            self.rows,
+            self.columns,
+            self.column_major,
+        ))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredCovariance<T> {
+    version: Version,
+    form: Form<T>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", rename_all = "snake_case", deny_unknown_fields)]
+enum Form<T> {
+    Isotropic { dim: usize, variance: f64 },
+    Diagonal(Vec<f64>),
+    Dense(StoredMatrix<T>),
+    Factor(StoredMatrix<T>),
+}
+
+impl<T: Scalar> StoredCovariance<T> {
+    fn save(covariance: &Covariance<T>) -> Self {
+        let form = match &covariance.0 {
+            &Structure::Isotropic { dim, variance } => Form::Isotropic { dim, variance },
+            Structure::Diagonal(variances) => Form::Diagonal(variances.as_slice().to_vec()),
+            Structure::Dense(dense) if dense.from_factor => {
+                Form::Factor(StoredMatrix::save(&dense.factor))
+            }
+            Structure::Dense(dense) => Form::Dense(StoredMatrix::save(&dense.matrix)),
+        };
+        Self {
+            version: VERSION,
+            form,
+        }
+    }
+
+    fn load(self) -> Result<Covariance<T>> {
+        match self.form {
+            Form::Isotropic { dim, variance } => Covariance::isotropic(dim, variance),
+            Form::Diagonal(variances) => Covariance::diagonal(variances),
+            Form::Dense(matrix) => Covariance::dense(matrix.load("covariance")?),
+            Form::Factor(factor) => Covariance::from_factor(factor.load("factor")?),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredGaussian<T: Scalar> {
+    version: Version,
+    mean: Vec<T>,
+    covariance: StoredCovariance<T>,
+}
+
+impl<T: Scalar> StoredGaussian<T> {
+    fn save(law: &Gaussian<T>) -> Self {
+        let covariance = StoredCovariance::save(law.covariance());
+        Self {
+            version: VERSION,
+            mean: law.mean().as_slice().to_vec(),
+            covariance,
+        }
+    }
+
+    fn load(self) -> Result<Gaussian<T>> {
+        Gaussian::new(self.mean.into(), self.covariance.load()?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredLmmse<T> {
+    version: Version,
+    gain: StoredMatrix<T>,
+    error_factor: StoredMatrix<T>,
+    means: Option<(Vec<T>, Vec<T>)>,
+}
+
+impl<T: Scalar> StoredLmmse<T> {
+    fn save(estimator: &Lmmse<T>) -> Self {
+        let entries = |mean: &DVector<T>| mean.as_slice().to_vec();
+        Self {
+            version: VERSION,
+            gain: StoredMatrix::save(&estimator.gain),
+            error_factor: StoredMatrix::save(&estimator.error.factor),
+            means: estimator
+                .means
+                .as_ref()
+                .map(|(theta, x)| (entries(theta), entries(x))),
+        }
+    }
+
+    fn load(self) -> Result<Lmmse<T>> {
+        let (gain, factor) = (
+            self.gain.load("gain")?,
+            self.error_factor.load("error_factor")?,
+        );
+        check::at_least("gain", gain.len(), 1)?;
+        check::shape(
+            "error_factor",
+            factor.shape(),
+            (gain.nrows(), factor.ncols()),
+        )?;
+        let estimator = Lmmse::new(gain, Dense::from_factor(factor)?)?;
+        match self.means {
+            Some((theta_mean, x_mean)) => estimator.with_means(theta_mean.into(), x_mean.into()),
+            None => Ok(estimator),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredMoments {
+    version: Version,
+    complex: bool,
+    count: u64,
+    origin: Vec<f64>,
+    mean: Vec<f64>,
+    scatter: StoredMatrix<f64>,
+    /// Absent once they have overflowed, as many formats cannot hold an infinity.
+    third_and_fourth: Option<(Vec<f64>, f64)>,
+}
+
+impl StoredMoments {
+    fn save<T: Scalar>(Moments { sums, .. }: &Moments<T>) -> Self {
+        let mut scatter = sums.scatter.clone();
+        mirror(&mut scatter);
+        let higher = (sums.third.as_slice().to_vec(), sums.fourth);
+        Self {
+            version: VERSION,
+            complex: T::PARTS == 2,
+            count: sums.count,
+            origin: sums.origin.as_slice().to_vec(),
+            mean: sums.mean.as_slice().to_vec(),
+            scatter: StoredMatrix::save(&scatter),
+            third_and_fourth: sums.fourth.is_finite().then_some(higher),
+        }
+    }
+
+    fn load<T: Scalar>(self) -> Result<Moments<T>> {
+        let parts = 1 + usize::from(self.complex);
+        check::length("each stored scalar", parts, T::PARTS)?;
+        let dim = self.origin.len().next_multiple_of(parts);
+        let (third, fourth) = self
+            .third_and_fourth
+            .unwrap_or((vec![0.0; dim], f64::INFINITY));
+        check::vector("origin", &self.origin, dim)?;
+        check::vector("mean", &self.mean, dim)?;
+        check::vector("third", &third, dim)?;
+        check::range("fourth", fourth, fourth >= 0.0, "0 or more")?;
+        let scatter = self.scatter.load("scatter")?;
+        check::shape("scatter", scatter.shape(), (dim, dim))?;
+        let lower = Hermitian::checked("scatter", &scatter)?.lower;
+        Covariance::dense(scatter)?;
+        let spread = self.count >= 2 || lower.trace() == 0.0;
+        check::range(
+            "count",
+            self.count as f64,
+            spread,
+            "2 or more for a scatter that is not 0",
+        )?;
+        let sums = PowerSums {
+            count: self.count,
+            origin: self.origin.into(),
+            mean: self.mean.into(),
+            scatter: lower,
+            third: third.into(),
+            fourth,
+        };
+        Ok(Moments {
+            sums,
+            scalar: PhantomData,
+        })
+    }
+}
