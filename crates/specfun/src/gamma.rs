@@ -1,0 +1,195 @@
+//! The gamma function, its logarithm and its logarithmic derivative.
+
+use std::f64::consts::PI;
+
+use crate::elementary::{cos_pi, is_pole, nearest, parity, polynomial, sin_pi};
+use crate::scaled::Scaled;
+use crate::tables::gamma::{
+    DIGAMMA_CORE, DIGAMMA_ROOT, DIGAMMA_TAIL, FACTORIAL, RECIPROCAL_GAMMA, STIRLING,
+};
+use crate::wide::Wide;
+
+pub(crate) const LN_SQRT_TAU: f64 = 0.918938533204672741780;
+
+/// The fitted forms of Stirling's series hold from here on.
+pub(crate) const STIRLING_FROM: f64 = 9.5;
+
+/// Γ(x) and Γ(1 - x) are both within range for |x| below this, away from the poles.
+pub(crate) const IN_RANGE_BELOW: f64 = 169.0;
+
+/// The gamma function Γ(x), correctly rounded at the positive integers.
+///
+/// It is ±∞ at ±0, NaN at the negative integers, and overflows above 171.62.
+///
+/// ```
+/// assert_eq!(specfun::gamma(6.0), 120.0);
+/// assert!((specfun::gamma(0.5).powi(2) - std::f64::consts::PI).abs() < 1e-14);
+/// ```
+pub fn gamma(x: f64) -> f64 {
+    let n = nearest(x);
+    if x > 0.0 && x < 171.5 || x.abs() < IN_RANGE_BELOW && x != n {
+        gamma_split(n, x - n)
+    } else if x == 0.0 {
+        1.0 / x
+    } else if is_pole(x) || x.is_nan() {
+        f64::NAN
+    } else if x > 172.0 {
+        f64::INFINITY
+    } else if x > 0.0 {
+        (x - 1.0) * gamma(x - 1.0)
+    } else {
+        scaled_gamma(x.into()).value()
+    }
+}
+
+/// ln |Γ(x)|, which is +∞ at 0 and the negative integers. [`gamma_sign`] gives the sign.
+///
+/// ```
+/// assert!((specfun::ln_gamma(1000.0) - 5905.220423209181).abs() < 1e-11);
+/// ```
+pub fn ln_gamma(x: f64) -> f64 {
+    if x >= STIRLING_FROM {
+        (x - 0.5) * (x.ln() - 1.0) + (LN_SQRT_TAU - 0.5 + stirling_remainder(x))
+    } else if x.abs() < 0.5 {
+        -(x * (1.0 + reciprocal_gamma_excess(x))).abs().ln()
+    } else if x > 0.0 || x.is_nan() {
+        libm::lgamma(x)
+    } else if is_pole(x) {
+        f64::INFINITY
+    } else if x > -STIRLING_FROM {
+        gamma(x).abs().ln()
+    } else {
+        (PI / (x * sin_pi(x)).abs()).ln() - ln_gamma(-x) // DLMF 5.5.3
+    }
+}
+
+/// The sign of Γ(x), 1 or -1. It is NaN where [`gamma`] is.
+///
+/// ```
+/// assert_eq!(specfun::gamma_sign(-200.5), -1.0);
+/// ```
+pub fn gamma_sign(x: f64) -> f64 {
+    if x >= 0.0 {
+        x.signum()
+    } else if is_pole(x) {
+        f64::NAN
+    } else {
+        sin_pi(x).signum()
+    }
+}
+
+/// The digamma function ψ(x) = Γ′(x)/Γ(x).
+///
+/// It is ∓∞ at ±0 and NaN at the negative integers.
+///
+/// ```
+/// assert!((specfun::digamma(1.0) + 0.5772156649015329).abs() < 1e-15);
+/// ```
+pub fn digamma(x: f64) -> f64 {
+    if x >= STIRLING_FROM {
+        let r = 1.0 / x;
+        x.ln() - r * (0.5 + r * polynomial(r * r, &DIGAMMA_TAIL)) // DLMF 5.11.2
+    } else if x >= 1.0 {
+        // DLMF 5.5.2, summed as one fraction.
+        let (mut x, mut numerator, mut denominator) = (x, 0.0, 1.0);
+        while x > 2.0 {
+            x -= 1.0;
+            numerator = numerator * x + denominator;
+            denominator *= x;
+        }
+        digamma_core(x - 1.0) + numerator / denominator
+    } else if x.abs() < 1e-18 {
+        -1.0 / x
+    } else if x > 0.0 {
+        digamma_core(x) - 1.0 / x
+    } else if is_pole(x) || x.is_nan() {
+        f64::NAN
+    } else {
+        digamma(1.0 - x) - PI * cos_pi(x) / sin_pi(x) // DLMF 5.5.4
+    }
+}
+
+/// ψ(1 + z) for 0 ≤ z ≤ 1, with its zero factored out.
+#[inline]
+fn digamma_core(z: f64) -> f64 {
+    let from_root = z - (DIGAMMA_ROOT[0] - 1.0) - DIGAMMA_ROOT[1];
+    from_root / (1.0 + z) * polynomial(z - 0.5, &DIGAMMA_CORE)
+}
+
+/// 1/Γ(1 + z) - 1 for |z| ≤ 1/2.
+#[inline]
+pub(crate) fn reciprocal_gamma_excess(z: f64) -> f64 {
+    z * polynomial(z, &RECIPROCAL_GAMMA)
+}
+
+/// ln Γ(x) less Stirling's formula (DLMF 5.11.1), for x from [`STIRLING_FROM`].
+#[inline]
+pub(crate) fn stirling_remainder(x: f64) -> f64 {
+    let r = 1.0 / x;
+    r * polynomial(r * r, &STIRLING)
+}
+
+/// Γ(n + z) for a whole n within ±171 and |z| ≤ 1/2. The sum need not be a double.
+#[inline]
+fn gamma_split(n: f64, z: f64) -> f64 {
+    if n >= 1.0 {
+        gamma_from_one(n, z)
+    } else if n == 0.0 {
+        1.0 / (z + z * reciprocal_gamma_excess(z))
+    } else {
+        parity(n) * PI / (sin_pi(z) * gamma_from_one(1.0 - n, -z)) // DLMF 5.5.3
+    }
+}
+
+#[inline]
+fn gamma_from_one(n: f64, z: f64) -> f64 {
+    if n < 20.0 {
+        let (mut product, mut k) = (1.0, n - 1.0);
+        while k > 1.0 {
+            product *= (z + k) * (z + (k - 1.0));
+            k -= 2.0;
+        }
+        let last = if k == 1.0 { z + 1.0 } else { 1.0 };
+        return product * last / (1.0 + reciprocal_gamma_excess(z));
+    }
+    // The ratio to Γ(n) by Stirling's series: its exponent is small, so little is lost in exp.
+    let x = n + z;
+    let w = z / (n + x);
+    let tail = polynomial(w * w, &[1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0]);
+    let small = w * (z - 1.0 + (2.0 * x - 1.0) * w * w * tail);
+    let remainders = stirling_remainder(x) - stirling_remainder(n);
+    FACTORIAL[n as usize - 1] * (z * n.ln() + (small + remainders)).exp()
+}
+
+/// x as the nearest whole number and the rest.
+#[inline]
+fn whole_and_fraction(x: Wide) -> (f64, f64) {
+    let n = nearest(x.hi);
+    (n, x.hi - n + x.lo)
+}
+
+/// sin(πx), which keeps its relative accuracy when x is a sum close to a whole number.
+pub(crate) fn sin_pi_wide(x: Wide) -> f64 {
+    let (n, z) = whole_and_fraction(x);
+    parity(n) * sin_pi(z)
+}
+
+/// Γ(x) for |x| below [`IN_RANGE_BELOW`].
+#[inline]
+pub(crate) fn gamma_wide(x: Wide) -> f64 {
+    let (n, z) = whole_and_fraction(x);
+    gamma_split(n, z)
+}
+
+/// Γ(x) for any finite x but a pole.
+pub(crate) fn scaled_gamma(x: Wide) -> Scaled {
+    if x.hi.abs() < 1e-100 {
+        Scaled::from(1.0) / x.hi
+    } else if x.hi > -100.0 && x.hi < IN_RANGE_BELOW {
+        gamma_wide(x).into()
+    } else if x.hi < 0.0 {
+        Scaled::from(PI) / sin_pi_wide(x) / scaled_gamma(-x + 1.0) // DLMF 5.5.3
+    } else {
+        Scaled::new(1.0, ln_gamma(x.hi))
+    }
+}

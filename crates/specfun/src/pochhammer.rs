@@ -1,0 +1,77 @@
+//! Ratios of gamma functions.
+
+use crate::elementary::{is_pole, is_whole, ln_gap, parity, sin_pi};
+use crate::gamma::{
+    IN_RANGE_BELOW, STIRLING_FROM, gamma_wide, scaled_gamma, sin_pi_wide, stirling_remainder,
+};
+use crate::scaled::Scaled;
+use crate::wide::Wide;
+
+/// Pochhammer's symbol (x)ₐ = Γ(x + a)/Γ(x), for real x and a.
+///
+/// Where both gamma functions have a pole it is the limit in x, so a whole a ≥ 0 always gives
+/// x (x + 1) ⋯ (x + a - 1). It is 0 where only Γ(x) has a pole and NaN where only Γ(x + a) has.
+///
+/// ```
+/// assert_eq!(specfun::pochhammer(3.0, 4.0), 3.0 * 4.0 * 5.0 * 6.0);
+/// assert!((specfun::pochhammer(1e20, 0.5) / 1e10 - 1.0).abs() < 1e-15);
+/// ```
+pub fn pochhammer(x: f64, a: f64) -> f64 {
+    let end = Wide::sum(x, a);
+    if (0.0..=16.0).contains(&a) && is_whole(a) && !x.is_nan() {
+        return (0..a as u32).map(|k| x + f64::from(k)).product();
+    }
+    if !end.hi.is_finite() {
+        return at_infinity(x, a);
+    }
+    match (is_pole(x), is_pole(end.hi) && is_whole(end.lo)) {
+        (true, true) => parity(a) * ratio((-end + 1.0).hi, a).value(), // DLMF 5.2.6
+        (true, false) => 0.0,
+        (false, true) => f64::NAN,
+        (false, false) if in_range(x) && in_range(end.hi) => gamma_wide(end) / gamma_wide(x.into()),
+        (false, false) => ratio(x, a).value(),
+    }
+}
+
+/// Whether Γ(x) is a normal double however close x is to a pole.
+fn in_range(x: f64) -> bool {
+    x > -100.0 && x < IN_RANGE_BELOW && x.abs() > 1e-100
+}
+
+fn at_infinity(x: f64, a: f64) -> f64 {
+    if x == f64::INFINITY && a > f64::NEG_INFINITY {
+        x.powf(a)
+    } else if a > 0.0 && x.is_finite() {
+        if is_pole(x) {
+            0.0
+        } else {
+            f64::INFINITY * crate::gamma_sign(x)
+        }
+    } else {
+        f64::NAN
+    }
+}
+
+/// Γ(x + a)/Γ(x) away from the poles.
+fn ratio(x: f64, a: f64) -> Scaled {
+    let end = Wide::sum(x, a);
+    if x.min(end.hi) >= STIRLING_FROM {
+        stirling_ratio(x, a)
+    } else if x.max(end.hi) <= -STIRLING_FROM {
+        // DLMF 5.5.3, twice.
+        Scaled::from(sin_pi(x) * (x / end.hi)) / sin_pi_wide(end) / stirling_ratio(-x, -a)
+    } else {
+        scaled_gamma(end) / scaled_gamma(x.into())
+    }
+}
+
+/// DLMF 5.11.1 at x and x + a, with the large parts cancelled by hand.
+fn stirling_ratio(x: f64, a: f64) -> Scaled {
+    if a.abs() > 1000.0 {
+        return Scaled::new(1.0, f64::INFINITY.copysign(a));
+    }
+    let (end, excess) = (x + a, a / x);
+    let gap = ln_gap(end / x, excess);
+    let remainders = stirling_remainder(end) - stirling_remainder(x);
+    Scaled::power(x, a).times_exp((a - 0.5) * (excess - gap) - x * gap + remainders)
+}

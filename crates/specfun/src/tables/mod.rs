@@ -1,0 +1,11 @@
+//! Generated coefficients, lowest power first.
+
+// A leading coefficient such as π is the generator's output, not a mistyped constant.
+#![allow(clippy::approx_constant)]
+
+#[rustfmt::skip]
+pub mod elementary;
+#[rustfmt::skip]
+pub mod erf;
+#[rustfmt::skip]
+pub mod gamma;

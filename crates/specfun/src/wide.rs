@@ -1,0 +1,105 @@
+//! Double-double arithmetic: about 106 bits from pairs of `f64`, without fused multiply-add.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+/// The unevaluated sum `hi + lo`, where `hi` is that sum rounded.
+#[derive(Clone, Copy, Debug)]
+pub struct Wide {
+    pub hi: f64,
+    pub lo: f64,
+}
+
+/// Two parts of 26 bits each, whose products are exact.
+#[inline]
+fn halves(x: f64) -> (f64, f64) {
+    let upper = f64::from_bits(x.to_bits().wrapping_add(1 << 26) & (u64::MAX << 27));
+    (upper, x - upper)
+}
+
+impl Wide {
+    pub const LN_2: Self = Self {
+        hi: std::f64::consts::LN_2,
+        lo: 2.3190468138462996e-17,
+    };
+
+    /// a + b, exactly.
+    #[inline]
+    pub fn sum(a: f64, b: f64) -> Self {
+        let hi = a + b;
+        let from_b = hi - a;
+        let lo = (a - (hi - from_b)) + (b - from_b);
+        Self { hi, lo }
+    }
+
+    /// a·b, exactly unless it overflows or underflows.
+    #[inline]
+    pub fn product(a: f64, b: f64) -> Self {
+        let ((a1, a2), (b1, b2)) = (halves(a), halves(b));
+        let hi = a * b;
+        let lo = (a1 * b1 - hi) + a1 * b2 + a2 * b1 + a2 * b2;
+        Self { hi, lo }
+    }
+
+    #[inline]
+    fn normalized(large: f64, small: f64) -> Self {
+        let hi = large + small;
+        let lo = small - (hi - large);
+        Self { hi, lo }
+    }
+}
+
+impl From<f64> for Wide {
+    #[inline]
+    fn from(hi: f64) -> Self {
+        Self { hi, lo: 0.0 }
+    }
+}
+
+impl Neg for Wide {
+    type Output = Self;
+    #[inline]
+    fn neg(self) -> Self {
+        let (hi, lo) = (-self.hi, -self.lo);
+        Self { hi, lo }
+    }
+}
+
+impl<T: Into<Wide>> Add<T> for Wide {
+    type Output = Self;
+    #[inline]
+    fn add(self, other: T) -> Self {
+        let other = other.into();
+        let head = Self::sum(self.hi, other.hi);
+        Self::normalized(head.hi, head.lo + (self.lo + other.lo))
+    }
+}
+
+impl<T: Into<Wide>> Sub<T> for Wide {
+    type Output = Self;
+    #[inline]
+    fn sub(self, other: T) -> Self {
+        self + -other.into()
+    }
+}
+
+impl<T: Into<Wide>> Mul<T> for Wide {
+    type Output = Self;
+    #[inline]
+    fn mul(self, other: T) -> Self {
+        let other = other.into();
+        let head = Self::product(self.hi, other.hi);
+        Self::normalized(head.hi, head.lo + (self.hi * other.lo + self.lo * other.hi))
+    }
+}
+
+impl<T: Into<Wide>> Div<T> for Wide {
+    type Output = Self;
+    #[inline]
+    fn div(self, other: T) -> Self {
+        let other = other.into();
+        let first = self.hi / other.hi;
+        let taken = Self::product(first, other.hi);
+        let rest = (self.hi - taken.hi) - taken.lo + (self.lo - first * other.lo);
+        Self::normalized(first, rest / other.hi)
+    }
+}

@@ -1,0 +1,177 @@
+#!/usr/bin/env python3
+"""Write the coefficient tables in crates/specfun/src/tables/.
+
+Each fit interpolates at Chebyshev nodes in 80-digit arithmetic and is stored in
+powers of its variable, lowest first. A fit whose first omitted Chebyshev
+coefficient exceeds its tolerance stops the run.
+"""
+
+import argparse
+import math
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import mpmath as mp
+
+mp.mp.dps = 80
+Function = Callable[[mp.mpf], mp.mpf]
+Span = tuple[Any, Any]
+TABLES = Path(__file__).resolve().parents[2] / "crates/specfun/src/tables"
+HALF = mp.mpf(1) / 2
+UNIT = (-1, 1)
+
+
+def nodes(span: Span, count: int) -> list[mp.mpf]:
+    low, high = map(mp.mpf, span)
+    return [low + (high - low) * (1 + mp.cospi((k + HALF) / count)) / 2 for k in range(count)]
+
+
+def interpolate(span: Span, values: Sequence[mp.mpf], tolerance: float) -> list[mp.mpf]:
+    """Power series through `values` at `nodes`, less the last two Chebyshev terms."""
+    count = len(values)
+    series = [
+        sum(v * mp.cospi(j * (k + HALF) / count) for k, v in enumerate(values)) * 2 / count
+        for j in range(count)
+    ]
+    series[0] /= 2
+    if (omitted := abs(series[-1]) + abs(series[-2])) > tolerance:
+        raise ArithmeticError(f"{count - 2} terms leave an error of {float(omitted):.1e}")
+    low, high = map(mp.mpf, span)
+    slope, offset = 2 / (high - low), (low + high) / (low - high)
+    total = [mp.mpf(0)] * count
+    previous, current = [offset, slope, *total[2:]], [mp.mpf(1), *total[1:]]
+    for weight in series[:-2]:
+        total = [t + weight * c for t, c in zip(total, current)]
+        raised = zip(current, [0, *current], previous)
+        previous, current = current, [2 * (offset * c + slope * r) - p for c, r, p in raised]
+    return total[:-2]
+
+
+def fit(f: Function, span: Span, terms: int, tolerance: float = 5e-17) -> list[mp.mpf]:
+    # A node can fall on a removable singularity, which the nudge steps past.
+    return interpolate(span, [f(x + 1e-25) for x in nodes(span, terms + 2)], tolerance)
+
+
+def literal(values: Sequence[Any], indent: str = "") -> str:
+    inner = indent + "    "
+    if isinstance(values[0], list):
+        body = "\n".join(f"{inner}{literal(row, inner)}," for row in values)
+    else:
+        text = " ".join(f"{float(value)!r}," for value in values)
+        body = textwrap.fill(
+            text, 100, initial_indent=inner, subsequent_indent=inner, break_on_hyphens=False
+        )
+    return f"[\n{body}\n{indent}]"
+
+
+def shape(values: Any) -> str:
+    return f"[{shape(values[0])}; {len(values)}]" if isinstance(values, list) else "f64"
+
+
+def table(name: str, doc: str, values: list[Any]) -> str:
+    comment = textwrap.fill(doc, 100, initial_indent="/// ", subsequent_indent="/// ")
+    return f"{comment}\npub static {name}: {shape(values)} = {literal(values)};\n"
+
+
+def elementary() -> Iterator[str]:
+    yield table(
+        "SIN_PI",
+        "sin(πz)/z in z², for |z| ≤ 1/2.",
+        fit(lambda s: mp.sinpi(mp.sqrt(s)) / mp.sqrt(s), (0, 0.25), 9),
+    )
+    yield table(
+        "ATANH_TAIL",
+        "(atanh w - w)/w³ in w², for |w²| ≤ 1/9.",
+        fit(lambda s: mp.hyp2f1(1, 1.5, 2.5, s) / 3, (-1 / 9, 1 / 9), 13),
+    )
+
+
+def gamma() -> Iterator[str]:
+    def stirling(s: mp.mpf) -> mp.mpf:
+        x = 1 / mp.sqrt(s)
+        return x * (mp.loggamma(x) - (x - HALF) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+    def digamma_tail(s: mp.mpf) -> mp.mpf:
+        x = 1 / mp.sqrt(s)
+        return (mp.log(x) - HALF / x - mp.digamma(x)) / s
+
+    def digamma_core(z: mp.mpf) -> mp.mpf:
+        return mp.digamma(z + 1.5) * (z + 1.5) / (z + 1.5 - root)
+
+    root, large = mp.findroot(mp.digamma, 1.46), (0, 9.5**-2)
+    yield table("FACTORIAL", "n!, correctly rounded.", [math.factorial(n) for n in range(171)])
+    yield table(
+        "RECIPROCAL_GAMMA",
+        "(1/Γ(1 + z) - 1)/z, for |z| ≤ 1/2.",
+        fit(lambda z: (mp.rgamma(1 + z) - 1) / z, (-0.5, 0.5), 16),
+    )
+    yield table(
+        "STIRLING",
+        "x (ln Γ(x) - (x - 1/2) ln x + x - ln √(2π)) in 1/x², for x ≥ 9.5.",
+        fit(stirling, large, 6),
+    )
+    yield table(
+        "DIGAMMA_TAIL",
+        "x² (ln x - 1/(2x) - ψ(x)) in 1/x², for x ≥ 9.5.",
+        fit(digamma_tail, large, 6, 1e-16),
+    )
+    yield table("DIGAMMA_ROOT", "The positive zero of ψ, as a sum.", [root, root - float(root)])
+    yield table(
+        "DIGAMMA_CORE",
+        "x ψ(x)/(x - root) in x - 3/2, for 1 ≤ x ≤ 2.",
+        fit(digamma_core, (-0.5, 0.5), 17),
+    )
+
+
+def erf() -> Iterator[str]:
+    def erfcx_piece(piece: int) -> list[mp.mpf]:
+        def f(u: mp.mpf) -> mp.mpf:
+            x = 2 * (piece + u) / (8 - piece - u)
+            return (x + 2) * mp.exp(x * x) * mp.erfc(x)
+
+        return fit(f, (0, 1), 13)
+
+    def quantile_piece(piece: int) -> list[mp.mpf]:
+        def f(u: mp.mpf) -> mp.mpf:
+            t = 2 ** ((piece + 1) // 2) * (1.25 + (piece + 1) % 2 / 2 + u / 4)
+            return mp.findroot(lambda x: mp.log(mp.ncdf(-x)) + t * t / 2, t - 1 / t) / t
+
+        return fit(f, UNIT, 17)
+
+    yield table(
+        "ERFCX",
+        "(x + 2) erfcx(x) in the fractional part of 8x/(x + 2); its whole part picks the row.",
+        [erfcx_piece(piece) for piece in range(8)],
+    )
+    yield table(
+        "QUANTILE_CENTRE",
+        "Q⁻¹(1/2 - d)/d in d², for |d| ≤ 1/4.",
+        fit(lambda s: mp.erfinv(2 * mp.sqrt(s)) * mp.sqrt(2 / s), (0, 1 / 16), 15),
+    )
+    yield table(
+        "QUANTILE_TAIL",
+        "Q⁻¹(exp(-t²/2))/t, with t in [1.5, 2], [2, 3], [3, 4], [4, 6], ... mapped to [-1, 1].",
+        [quantile_piece(piece) for piece in range(10)],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="fail if a file is out of date")
+    check = parser.parse_args().check
+    for module in (elementary, gamma, erf):
+        path = TABLES / f"{module.__name__}.rs"
+        header = f"// Written by xtask/reference/{Path(__file__).name}. Do not edit.\n"
+        text = "\n".join([header, *module()])
+        if not check:
+            path.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != text:
+            sys.exit(f"{path} is out of date")
+
+
+if __name__ == "__main__":
+    main()
