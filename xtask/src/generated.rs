@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 /// The workspace's top folder.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is inside the workspace")
 }
 
 /// A file under docs/ and what it should hold.
@@ -17,7 +19,10 @@ pub struct Generated {
 impl Generated {
     /// `name` is relative to docs/.
     pub fn new(name: &str, contents: String) -> Self {
-        Self { path: Path::new("docs").join(name), contents }
+        Self {
+            path: Path::new("docs").join(name),
+            contents,
+        }
     }
 
     fn is_current(&self) -> bool {
@@ -31,8 +36,15 @@ impl Generated {
 pub fn update(files: &[Generated], check: bool) -> Result<()> {
     let stale: Vec<_> = files.iter().filter(|file| !file.is_current()).collect();
     if check {
-        let names: Vec<_> = stale.iter().map(|file| file.path.display().to_string()).collect();
-        ensure!(stale.is_empty(), "stale: {}; run again without --check", names.join(", "));
+        let names: Vec<_> = stale
+            .iter()
+            .map(|file| file.path.display().to_string())
+            .collect();
+        ensure!(
+            stale.is_empty(),
+            "stale: {}; run again without --check",
+            names.join(", ")
+        );
     }
     for file in stale {
         let path = root().join(&file.path);
@@ -46,7 +58,14 @@ pub fn update(files: &[Generated], check: bool) -> Result<()> {
 
 /// A Markdown table.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut text = format!("| {} |\n|{}\n", header.join(" | "), " --- |".repeat(header.len()));
-    text.extend(rows.into_iter().map(|row| format!("| {} |\n", row.join(" | "))));
+    let mut text = format!(
+        "| {} |\n|{}\n",
+        header.join(" | "),
+        " --- |".repeat(header.len())
+    );
+    text.extend(
+        rows.into_iter()
+            .map(|row| format!("| {} |\n", row.join(" | "))),
+    );
     text
 }

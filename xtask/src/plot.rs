@@ -59,22 +59,42 @@ pub struct Chart {
 impl Chart {
     pub fn new(title: &str, x: (&str, Scale), y: (&str, Scale)) -> Self {
         let axes = [x, y].map(|(label, scale)| (label.to_owned(), scale));
-        Self { title: title.to_owned(), axes, series: Vec::new() }
+        Self {
+            title: title.to_owned(),
+            axes,
+            series: Vec::new(),
+        }
     }
 
     /// Adds a series in the palette's colour number `colour`. A log axis leaves out values ≤ 0.
-    pub fn add(&mut self, name: &str, mark: Mark, colour: usize, points: impl IntoIterator<Item = (f64, f64)>) {
+    pub fn add(
+        &mut self,
+        name: &str,
+        mark: Mark,
+        colour: usize,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) {
         // Seven digits hide the last bits, which differ between CPUs.
         let round = |value: f64| format!("{value:.6e}").parse().unwrap_or(f64::NAN);
-        let shown = |value: f64, axis: usize| value.is_finite() && (value > 0.0 || self.axes[axis].1 == Scale::Linear);
+        let shown = |value: f64, axis: usize| {
+            value.is_finite() && (value > 0.0 || self.axes[axis].1 == Scale::Linear)
+        };
         let points = points.into_iter().map(|(x, y)| (round(x), round(y)));
-        let points = points.filter(|&(x, y)| shown(x, 0) && shown(y, 1)).collect();
-        self.series.push(Series { name: name.to_owned(), mark, colour, points });
+        let points = points
+            .filter(|&(x, y)| shown(x, 0) && shown(y, 1))
+            .collect();
+        self.series.push(Series {
+            name: name.to_owned(),
+            mark,
+            colour,
+            points,
+        });
     }
 
     /// `stem`.svg and `stem`.csv under docs/figures/.
     pub fn files(&self, stem: &str) -> Result<[Generated; 2]> {
-        let file = |extension, contents| Generated::new(&format!("figures/{stem}.{extension}"), contents);
+        let file =
+            |extension, contents| Generated::new(&format!("figures/{stem}.{extension}"), contents);
         Ok([file("svg", self.svg()?), file("csv", self.csv()?)])
     }
 
@@ -82,13 +102,19 @@ impl Chart {
         let mut table = csv::Writer::from_writer(Vec::new());
         table.write_record(["series", &self.axes[0].0, &self.axes[1].0])?;
         for series in &self.series {
-            series.points.iter().try_for_each(|(x, y)| table.serialize((&series.name, x, y)))?;
+            series
+                .points
+                .iter()
+                .try_for_each(|(x, y)| table.serialize((&series.name, x, y)))?;
         }
         Ok(String::from_utf8(table.into_inner()?)?)
     }
 
     pub fn svg(&self) -> Result<String> {
-        ensure!(self.series.iter().any(|series| !series.points.is_empty()), "there is nothing to plot");
+        ensure!(
+            self.series.iter().any(|series| !series.points.is_empty()),
+            "there is nothing to plot"
+        );
         let (x, y) = (self.range(0, 0.02), self.range(1, 0.05));
         let svg = match (self.axes[0].1, self.axes[1].1) {
             (Scale::Linear, Scale::Linear) => self.draw(x, y),
@@ -102,11 +128,25 @@ impl Chart {
 
     fn range(&self, axis: usize, margin: f64) -> Range<f64> {
         let log = self.axes[axis].1 == Scale::Log;
-        let values = self.series.iter().flat_map(|series| &series.points).map(|&(x, y)| [x, y][axis]);
+        let values = self
+            .series
+            .iter()
+            .flat_map(|series| &series.points)
+            .map(|&(x, y)| [x, y][axis]);
         let values = values.map(|value| if log { value.ln() } else { value });
-        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), v| (low.min(v), high.max(v)));
-        let pad = if high > low { margin * (high - low) } else { 0.5 * high.abs().max(1.0) };
-        if log { (low - pad).exp()..(high + pad).exp() } else { low - pad..high + pad }
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), v| {
+            (low.min(v), high.max(v))
+        });
+        let pad = if high > low {
+            margin * (high - low)
+        } else {
+            0.5 * high.abs().max(1.0)
+        };
+        if log {
+            (low - pad).exp()..(high + pad).exp()
+        } else {
+            low - pad..high + pad
+        }
     }
 
     fn draw<X, Y>(&self, x: X, y: Y) -> Result<String>
@@ -147,8 +187,20 @@ impl Chart {
             .draw()?;
         let line_height = ((HEIGHT - 70) / self.series.len() as i32).clamp(1, 24);
         for (series, line) in self.series.iter().zip(0..) {
-            series.draw(&page, series.points.iter().map(|point| chart.backend_coord(point)).collect())?;
-            let at = |dx: i32, dy: i32| ((WIDTH - LEGEND_WIDTH + 12 + dx) * ZOOM, (56 + line * line_height + dy) * ZOOM);
+            series.draw(
+                &page,
+                series
+                    .points
+                    .iter()
+                    .map(|point| chart.backend_coord(point))
+                    .collect(),
+            )?;
+            let at = |dx: i32, dy: i32| {
+                (
+                    (WIDTH - LEGEND_WIDTH + 12 + dx) * ZOOM,
+                    (56 + line * line_height + dy) * ZOOM,
+                )
+            };
             let key = match series.mark {
                 Mark::Band => vec![at(0, -6), at(28, -6), at(28, 6), at(0, 6)],
                 Mark::Circles | Mark::Dots => vec![at(14, 0)],
@@ -165,10 +217,18 @@ impl Chart {
 }
 
 impl Series {
-    fn draw(&self, page: &DrawingArea<SVGBackend, plotters::coord::Shift>, pixels: Vec<(i32, i32)>) -> Result<()> {
+    fn draw(
+        &self,
+        page: &DrawingArea<SVGBackend, plotters::coord::Shift>,
+        pixels: Vec<(i32, i32)>,
+    ) -> Result<()> {
         let colour = PALETTE[self.colour % PALETTE.len()];
         let stroke = colour.stroke_width(2 * ZOOM as u32);
-        let circles = |radius, style: ShapeStyle| pixels.iter().try_for_each(|&at| page.draw(&Circle::new(at, radius, style)));
+        let circles = |radius, style: ShapeStyle| {
+            pixels
+                .iter()
+                .try_for_each(|&at| page.draw(&Circle::new(at, radius, style)))
+        };
         Ok(match self.mark {
             Mark::Line => page.draw(&PathElement::new(pixels, stroke)),
             Mark::Dashed => page.draw(&DashedPathElement::new(pixels, 9 * ZOOM, 5 * ZOOM, stroke)),
@@ -190,6 +250,9 @@ mod tests {
         chart.add("R&D", Mark::Line, 0, [(0.0, 1.0), (1.0, 0.0), (2.0, 3.0)]);
         let svg = chart.svg().unwrap();
         assert!(svg.contains("&lt;script&gt;") && svg.contains("R&amp;D"));
-        assert_eq!(chart.csv().unwrap(), "series,\"a,\"\"b\"\"\",y\nR&D,0.0,1.0\nR&D,2.0,3.0\n");
+        assert_eq!(
+            chart.csv().unwrap(),
+            "series,\"a,\"\"b\"\"\",y\nR&D,0.0,1.0\nR&D,2.0,3.0\n"
+        );
     }
 }
