@@ -110,6 +110,20 @@ pub fn non_negative(argument: &'static str, value: f64) -> Result<()> {
     )
 }
 
+pub fn positive(argument: &'static str, value: f64) -> Result<()> {
+    range(
+        argument,
+        value,
+        value > 0.0 && value.is_finite(),
+        "a finite number above 0",
+    )
+}
+
+pub fn number<T: Scalar>(argument: &'static str, value: T) -> Result<()> {
+    let finite = |part: f64| range(argument, part, part.is_finite(), "a finite number");
+    finite(value.real()).and_then(|()| finite(value.imaginary()))
+}
+
 /// The index and the offending part of the first entry that is not finite.
 fn first_not_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
     let parts = reals(values);

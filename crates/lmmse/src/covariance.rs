@@ -233,6 +233,14 @@ impl<T: Scalar> Covariance<T> {
         Ok(factor)
     }
 
+    /// `matrix · Lᴴ` for the `L` of [`Self::mapped_factor`]. The two in turn multiply by `C`.
+    pub(crate) fn with_factor_adjoint(&self, matrix: &DMatrix<T>) -> Result<DMatrix<T>> {
+        match self.as_dense() {
+            Some(dense) => View::of(matrix).times(View::of(&dense.factor).adjoint()),
+            None => self.mapped_factor(matrix),
+        }
+    }
+
     /// The covariance of the coordinates `indices`, which are in range.
     pub(crate) fn select(&self, indices: &[usize]) -> Result<Self> {
         match &self.0 {

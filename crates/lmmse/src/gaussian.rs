@@ -57,7 +57,7 @@ impl<T: Scalar> Triangular<T> {
             qr.add(0, j, loadings.column(j).as_slice(), T::one());
             qr.set_unit(j, std);
         }
-        qr.factor();
+        qr.factor()?;
         if qr.rank() < dim {
             return Err(SINGULAR);
         }

@@ -5,22 +5,30 @@ mod covariance;
 mod error;
 mod estimator;
 mod gaussian;
+mod kalman;
 mod linalg;
 mod moments;
+mod performance;
 mod power_sums;
 mod scalar;
 mod simd;
 mod square_root;
 #[cfg(feature = "serde")]
 mod stored;
+mod univariate;
 
 pub use check::MAX_ENTRIES;
 pub use covariance::Covariance;
 pub use error::{Error, Result};
 pub use estimator::Lmmse;
 pub use gaussian::Gaussian;
+pub use kalman::KalmanFilter;
 pub use linalg::{hermitian_eigen, product};
 pub use moments::{Moments, Shrunk};
 pub use nalgebra;
 pub use num_complex::Complex;
+pub use performance::Performance;
 pub use scalar::Scalar;
+pub use univariate::{
+    Component, DensityPrior, MixturePrior, Posterior, TruncatedNormal, UniformPrior,
+};

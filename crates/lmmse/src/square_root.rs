@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use crate::linalg::{Qr, View};
 use crate::scalar::largest;
-use crate::{Result, Scalar};
+use crate::{Covariance, Result, Scalar};
 
 /// A random vector written as a mix of independent sources of unit variance: the transpose of a
 /// factor of its covariance. Rotating the sources changes nothing, which is what QR exploits.
@@ -28,6 +28,16 @@ impl<T: Scalar> SquareRoot<T> {
 
     pub fn factor(&self) -> DMatrix<T> {
         DMatrix::from_row_slice(self.dim, self.sources, &self.loadings)
+    }
+
+    pub fn reserve(&mut self, sources: usize) {
+        self.loadings
+            .reserve((sources * self.dim).saturating_sub(self.loadings.len()));
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        self.sources = other.sources;
+        self.loadings.clone_from(&other.loadings);
     }
 
     pub fn sources(&self) -> usize {
@@ -80,7 +90,7 @@ impl<T: Scalar> SquareRoot<T> {
                 },
             );
         }
-        qr.factor();
+        qr.factor()?;
         self.load(qr, 0, 0..self.sources);
         Ok(())
     }
@@ -113,17 +123,52 @@ impl<T: Scalar> SquareRoot<T> {
         qr.reset(self.sources + noise.ncols(), measurements + self.dim)?;
         for (i, &unit) in units.iter().enumerate() {
             self.mix_into(qr, i, h.row(i));
-            for (source, loading) in noise.row(i).enumerate() {
-                qr.add(self.sources + source, i, &[loading], T::one());
-            }
+            qr.add_each(self.sources, i, noise.row(i));
             qr.set_unit(i, unit);
         }
         for j in 0..self.dim {
             qr.add(0, measurements + j, self.coordinate(j), T::one());
             qr.set_unit(measurements + j, f64::INFINITY);
         }
-        qr.factor();
+        qr.factor()?;
         self.load(qr, measurements, qr.rank()..qr.nrows());
+        Ok(())
+    }
+
+    /// Becomes `map · θ + u`, where `u` has the covariance `noise`.
+    pub fn propagate(&mut self, qr: &mut Qr<T>, map: View<T>, noise: &Covariance<T>) -> Result<()> {
+        let factor = noise.as_dense().map(|dense| View::of(&dense.factor));
+        qr.reset(
+            self.sources + factor.map_or(self.dim, View::ncols),
+            self.dim,
+        )?;
+        for i in 0..self.dim {
+            self.mix_into(qr, i, map.row(i));
+            match factor {
+                Some(factor) => qr.add_each(self.sources, i, factor.row(i)),
+                None => qr.add_each(
+                    self.sources + i,
+                    i,
+                    [T::from_real(noise.variance(i).sqrt())],
+                ),
+            }
+        }
+        self.load_triangle(qr)
+    }
+
+    /// Brings the number of sources down to the dimension.
+    pub fn compress(&mut self, qr: &mut Qr<T>) -> Result<()> {
+        if self.sources <= self.dim {
+            return Ok(());
+        }
+        qr.reset(self.sources, self.dim)?;
+        (0..self.dim).for_each(|j| qr.add(0, j, self.coordinate(j), T::one()));
+        self.load_triangle(qr)
+    }
+
+    fn load_triangle(&mut self, qr: &mut Qr<T>) -> Result<()> {
+        qr.factor()?;
+        self.load(qr, 0, 0..qr.rank());
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use crate::linalg::semidefinite::Hermitian;
 use crate::linalg::{Qr, Update, View, scale_columns, scale_rows, target};
 use crate::scalar::largest;
 use crate::square_root::SquareRoot;
-use crate::{Covariance, Error, Gaussian, Lmmse, Result, Scalar, check};
+use crate::{Covariance, Gaussian, Lmmse, Result, Scalar, check};
 
 /// A gain, and a factor of the error covariance.
 type Solution<T> = (DMatrix<T>, DMatrix<T>);
@@ -190,12 +190,8 @@ fn by_stacked_qr<T: Scalar>(prior: &Covariance<T>, h: &DMatrix<T>) -> Result<Sol
         }
         qr.add(measurements + source, source, &[T::one()], T::one());
     }
-    qr.factor();
-    if qr.rank() < sources {
-        return Err(Error::Overflow {
-            what: "the signal-to-noise ratio",
-        });
-    }
+    qr.factor()?;
+
     let mut factor = root
         .factor()
         .select_columns(&qr.pivots().collect::<Vec<_>>());
@@ -252,7 +248,7 @@ fn share_among_redundant<T: Scalar>(
     for (j, column) in design.as_slice().chunks_exact(design.nrows()).enumerate() {
         qr.add(0, j, column, T::one());
     }
-    qr.factor();
+    qr.factor()?;
     let mut weights = weights.select_columns(&qr.pivots().collect::<Vec<_>>());
     View::of(&qr.r(qr.pivots())).divide_by_upper(target(&mut weights));
     let mut gain = View::of(&weights).times(View::of(&qr.q()?).adjoint())?;

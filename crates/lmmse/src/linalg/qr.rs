@@ -12,6 +12,8 @@ use crate::scalar::{divide, largest};
 use crate::simd::vectorised;
 use crate::{Result, Scalar, check};
 
+const WHAT: &str = "the square-root array";
+
 /// A matrix to fill and factor in place. Its buffers are kept from one use to the next.
 ///
 /// Columns are never moved: `R` is triangular in the order of [`Self::pivots`].
@@ -52,7 +54,6 @@ impl<T: Scalar> Qr<T> {
 
     /// Makes room for a matrix of this shape.
     pub fn reserve(&mut self, rows: usize, columns: usize) -> Result<()> {
-        const WHAT: &str = "the square-root array";
         if rows.saturating_mul(columns) > self.entries.len() {
             check::fits(WHAT, rows, columns)?;
             let len = rows * columns;
@@ -99,14 +100,30 @@ impl<T: Scalar> Qr<T> {
         }
     }
 
+    /// Adds entries that do not lie in a slice to a column, from `first_row` down.
+    #[inline]
+    pub fn add_each(
+        &mut self,
+        first_row: usize,
+        column: usize,
+        terms: impl IntoIterator<Item = T>,
+    ) {
+        for (row, term) in (first_row..).zip(terms) {
+            self.add(row, column, &[term], T::one());
+        }
+    }
+
     /// Sets the unit in which a column competes to be the pivot. With an infinite unit it never is.
     pub fn set_unit(&mut self, column: usize, unit: f64) {
         self.columns[column].unit = unit;
     }
 
     /// Reflects until every column that may be a pivot is zero under row [`Self::rank`].
-    pub fn factor(&mut self) {
+    pub fn factor(&mut self) -> Result<()> {
         (T::kernels().qr)(self);
+        let len = self.rows * self.columns.len();
+        check::no_overflow(WHAT, &self.entries[..len])?;
+        check::no_overflow(WHAT, &self.sizes[..len])
     }
 
     pub fn rank(&self) -> usize {

@@ -1,0 +1,227 @@
+//! Sequential estimation.
+
+use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
+
+use crate::linalg::{Qr, View, with_entries};
+use crate::scalar::divide;
+use crate::square_root::SquareRoot;
+use crate::{Covariance, Gaussian, Result, Scalar, check};
+
+/// Sequential LMMSE estimation in square-root form: a Kalman filter.
+///
+/// [`update`](Self::update) alone is recursive least squares with a prior, and agrees with
+/// [`Lmmse::from_linear_model`](crate::Lmmse::from_linear_model) on all the data. The covariance is
+/// held as a factor and only ever rotated, so it cannot become indefinite. Diffuse and singular
+/// priors and exact measurements need no special treatment.
+///
+/// Steps allocate only to grow the workspace, which starts with room for 8 measurements at a time.
+/// A step that fails leaves the state as it was.
+///
+/// ```
+/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::{Covariance, Gaussian, KalmanFilter};
+///
+/// // Position and velocity, of which nothing is known, from noisy positions.
+/// let mut filter = KalmanFilter::new(&Gaussian::zero_mean(Covariance::isotropic(2, 1e30)?))?;
+/// let (transition, h) = (dmatrix![1.0, 1.0; 0.0, 1.0], dmatrix![1.0, 0.0]);
+/// let (drift, noise) = (Covariance::diagonal(vec![0.0, 1e-6])?, Covariance::isotropic(1, 0.01)?);
+/// for position in [2.0, 4.0, 6.0] {
+///     filter.predict(&transition, &drift)?;
+///     filter.update(&h, &dvector![position], &noise)?;
+/// }
+/// assert!((filter.mean() - dvector![6.0, 2.0]).norm() < 1e-12);
+/// # Ok::<(), lmmse::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct KalmanFilter<T: Scalar = f64> {
+    state: State<T>,
+    /// Each step works on this copy, which replaces `state` only on success.
+    next: State<T>,
+    work: Workspace<T>,
+}
+
+#[derive(Clone, Debug)]
+struct State<T> {
+    mean: DVector<T>,
+    root: SquareRoot<T>,
+}
+
+#[derive(Clone, Debug)]
+struct Workspace<T> {
+    qr: Qr<T>,
+    units: Vec<f64>,
+    innovations: Vec<T>,
+}
+
+/// Independent measurements are taken this many at a time, which keeps the cost linear in them.
+const GROUP: usize = 8;
+
+impl<T: Scalar> KalmanFilter<T> {
+    /// A filter whose state starts as `prior`.
+    ///
+    /// # Errors
+    /// If the state has more than about 11,500 coordinates.
+    pub fn new(prior: &Gaussian<T>) -> Result<Self> {
+        let (dim, mut qr) = (prior.dim(), Qr::new());
+        qr.reserve(dim + dim.max(GROUP), dim + GROUP)?;
+        let factor = prior.covariance().factor()?;
+        let state = |qr: &mut Qr<T>| {
+            let mut root = SquareRoot::from_factor(&factor);
+            root.reserve(dim + GROUP);
+            root.compress(qr).map(|()| State {
+                mean: prior.mean().clone(),
+                root,
+            })
+        };
+        let (state, next) = (state(&mut qr)?, state(&mut qr)?);
+        let (units, innovations) = (Vec::with_capacity(GROUP), Vec::with_capacity(GROUP));
+        Ok(Self {
+            state,
+            next,
+            work: Workspace {
+                qr,
+                units,
+                innovations,
+            },
+        })
+    }
+
+    /// The current estimate.
+    pub fn mean(&self) -> &DVector<T> {
+        &self.state.mean
+    }
+
+    /// The covariance of its error.
+    ///
+    /// # Errors
+    /// If a variance overflows.
+    pub fn covariance(&self) -> Result<Covariance<T>> {
+        Covariance::from_factor(self.state.root.factor())
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn factor(&self) -> DMatrix<T> {
+        self.state.root.factor()
+    }
+
+    /// The law of the state given the measurements so far. [`Self::new`] resumes from it.
+    ///
+    /// # Errors
+    /// If a variance overflows.
+    pub fn posterior(&self) -> Result<Gaussian<T>> {
+        Gaussian::new(self.state.mean.clone(), self.covariance()?)
+    }
+
+    /// Takes in the measurements `x = h θ + w`, where `w` has covariance `noise`.
+    ///
+    /// # Errors
+    /// If the shapes do not agree, an entry is not finite, or the result overflows.
+    pub fn update<R: Dim, C: Dim, D: Dim>(
+        &mut self,
+        h: &Matrix<T, R, C, impl Storage<T, R, C>>,
+        x: &Vector<T, D, impl Storage<T, D>>,
+        noise: &Covariance<T>,
+    ) -> Result<()> {
+        check::shape("h", h.shape(), (noise.dim(), self.mean().len()))?;
+        with_entries(h, |h| {
+            with_entries(x, |x| self.update_from_entries(h, x, noise))
+        })
+    }
+
+    fn update_from_entries(&mut self, h: &[T], x: &[T], noise: &Covariance<T>) -> Result<()> {
+        check::vector("x", x, noise.dim())?;
+        check::finite_columns("h", h, x.len())?;
+        let h = View::new(h, (x.len(), self.mean().len()));
+        self.next.mean.copy_from(&self.state.mean);
+        self.next.root.copy_from(&self.state.root);
+        if let Some(dense) = noise.as_dense() {
+            self.next
+                .observe(&mut self.work, h, x, View::of(&dense.factor))?;
+        } else {
+            for (group, x) in x.chunks(GROUP).enumerate() {
+                let (first, count) = (group * GROUP, x.len());
+                let mut factor = [T::zero(); GROUP * GROUP];
+                for i in 0..count {
+                    factor[i * (count + 1)] = T::from_real(noise.variance(first + i).sqrt());
+                }
+                let factor = View::new(&factor[..count * count], (count, count));
+                self.next
+                    .observe(&mut self.work, h.rows(first, count), x, factor)?;
+            }
+        }
+        self.commit()
+    }
+
+    /// Moves the state one step on: `θ ← transition · θ + u`, where `u` has mean zero and covariance
+    /// `process_noise`.
+    ///
+    /// # Errors
+    /// If the shapes do not agree, an entry is not finite, or the result overflows.
+    pub fn predict(
+        &mut self,
+        transition: &DMatrix<T>,
+        process_noise: &Covariance<T>,
+    ) -> Result<()> {
+        let dim = self.mean().len();
+        check::matrix("transition", transition, (dim, dim))?;
+        check::length("process_noise", process_noise.dim(), dim)?;
+        transition.mul_to(&self.state.mean, &mut self.next.mean);
+        self.next.root.copy_from(&self.state.root);
+        self.next
+            .root
+            .propagate(&mut self.work.qr, View::of(transition), process_noise)?;
+        self.commit()
+    }
+
+    /// Adds a known input, such as a control, to the state.
+    ///
+    /// # Errors
+    /// If `input` has the wrong length or is not finite, or the result overflows.
+    pub fn shift(&mut self, input: &DVector<T>) -> Result<()> {
+        check::vector("input", input.as_slice(), self.mean().len())?;
+        self.state.mean.add_to(input, &mut self.next.mean);
+        self.next.root.copy_from(&self.state.root);
+        self.commit()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        check::no_overflow("the state", self.next.mean.as_slice())?;
+        std::mem::swap(&mut self.state, &mut self.next);
+        Ok(())
+    }
+}
+
+impl<T: Scalar> State<T> {
+    fn observe(
+        &mut self,
+        work: &mut Workspace<T>,
+        h: View<T>,
+        x: &[T],
+        noise: View<T>,
+    ) -> Result<()> {
+        let Workspace {
+            qr,
+            units,
+            innovations,
+        } = work;
+        self.root.observe(qr, units, h, noise)?;
+        // Forward substitution gives the values of the sources that x reveals.
+        innovations.clear();
+        for (k, i) in qr.pivots().enumerate() {
+            let loadings = qr.column(i);
+            let expected = mix(h.row(i), self.mean.as_slice());
+            let explained = mix(loadings.iter().copied(), innovations);
+            innovations.push(divide(x[i] - expected - explained, loadings[k]));
+        }
+        for (j, mean) in self.mean.iter_mut().enumerate() {
+            *mean += mix(qr.column(x.len() + j).iter().copied(), innovations);
+        }
+        self.root.compress(qr)
+    }
+}
+
+fn mix<T: Scalar>(weights: impl Iterator<Item = T>, values: &[T]) -> T {
+    weights
+        .zip(values)
+        .fold(T::zero(), |sum, (weight, &value)| sum + weight * value)
+}
