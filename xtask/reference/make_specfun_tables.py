@@ -12,6 +12,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,15 @@ def interpolate(span: Span, values: Sequence[mp.mpf], tolerance: float) -> list[
 def fit(f: Function, span: Span, terms: int, tolerance: float = 5e-17) -> list[mp.mpf]:
     # A node can fall on a removable singularity, which the nudge steps past.
     return interpolate(span, [f(x + 1e-25) for x in nodes(span, terms + 2)], tolerance)
+
+
+def fit_surface(
+    f: Callable[[mp.mpf, mp.mpf], mp.mpf], span: Span, rows: int, top: float, columns: int
+) -> list[list[mp.mpf]]:
+    """f(u, v) for u in `span` and 0 <= v <= top: rows are powers of u, columns powers of v."""
+    in_v = [fit(partial(f, u), (0, top), columns, 1e-16) for u in nodes(span, rows + 2)]
+    in_u = [interpolate(span, column, 1e-16 / top**j) for j, column in enumerate(zip(*in_v))]
+    return [list(row) for row in zip(*in_u)]
 
 
 def literal(values: Sequence[Any], indent: str = "") -> str:
@@ -159,11 +169,89 @@ def erf() -> Iterator[str]:
     )
 
 
+def incomplete_gamma() -> Iterator[str]:
+    def remainder(eta: mp.mpf, inverse: mp.mpf) -> mp.mpf:
+        a, exponent = 1 / inverse, eta * eta / 2
+        x = -a * mp.lambertw(-mp.exp(-1 - exponent), -1 if eta > 0 else 0).real
+        tail = mp.gammainc(a, *((x, mp.inf) if eta > 0 else (0, x)), regularized=True)
+        excess = mp.sign(eta) * (tail - mp.erfc(mp.sqrt(a * exponent)) / 2)
+        return excess * mp.sqrt(2 * mp.pi * a) * mp.exp(a * exponent)
+
+    yield table(
+        "TEMME",
+        "The sum in DLMF 8.12.8 for a ≥ 30 and 1/2 ≤ x/a ≤ 2: rows in η, columns in 1/a.",
+        fit_surface(remainder, (-0.63, 0.79), 15, 1 / 30, 7),
+    )
+
+
+def debye_polynomials(count: int) -> list[list[Fraction]]:
+    """Row k holds U_k(p)/p^k in powers of p², by DLMF 10.41.9."""
+    rows = [[Fraction(1)]]
+    for k in range(count):
+        row = [Fraction(0)] * (k + 2)
+        for j, c in enumerate(rows[-1]):
+            n = k + 2 * j
+            row[j] += c * (Fraction(n, 2) + Fraction(1, 8 * (n + 1)))
+            row[j + 1] -= c * (Fraction(n, 2) + Fraction(5, 8 * (n + 3)))
+        rows.append(row)
+    return rows
+
+
+def olver_coefficient(n: int, zeta: mp.mpf) -> mp.mpf:
+    """A_k(ζ) for n = 2k and B_k(ζ) for n = 2k + 1, by DLMF 10.20.10 and 10.20.11."""
+    root = mp.sqrt(mp.mpc(zeta))
+    angle = mp.findroot(lambda t: t - mp.tanh(t) - 2 * root**3 / 3, root * (1.26 + zeta / 3))
+    p, u, total = 1 / mp.tanh(angle), mp.mpf(1), mp.mpf(0)
+    for j, row in enumerate(reversed(debye_polynomials(n))):
+        weight = u if n % 2 else u * (6 * j + 1) / (1 - 6 * j)
+        debye = sum(p ** (n - j + 2 * i) * c.numerator / c.denominator for i, c in enumerate(row))
+        total += weight * (1.5 / root**3) ** j * debye
+        u *= mp.mpf((6 * j + 1) * (6 * j + 3) * (6 * j + 5)) / (216 * (2 * j + 1) * (j + 1))
+    return (-total / root if n % 2 else total).real
+
+
+def bessel() -> Iterator[str]:
+    def amplitude(turn: mp.mpc, part: str, piece: int, u: mp.mpf, square: mp.mpf) -> mp.mpf:
+        x = 4 * 2**piece / (u + 3) if piece < 3 else 16 / (u + 1)
+        z, nu = turn * x, mp.sqrt(square)
+        value = mp.besselk(nu, z) * mp.exp(z) * mp.sqrt(2 * z / mp.pi)
+        return getattr((value - 1) * x / (square - 0.25), part)
+
+    def pieces(turn: mp.mpc, part: str) -> list[list[list[mp.mpf]]]:
+        return [fit_surface(partial(amplitude, turn, part, k), UNIT, 16, 1, 9) for k in range(4)]
+
+    layout = (
+        "Rows are in 1/x mapped to [-1, 1], for x in [1, 2], [2, 4], [4, 8] and [8, ∞); "
+        "columns are in ν² ≤ 1."
+    )
+    yield table(
+        "K_AMPLITUDE",
+        f"x (A - 1)/(ν² - 1/4), where K = A exp(-x) √(π/(2x)). {layout}",
+        pieces(1, "real"),
+    )
+    yield table(
+        "HANKEL_P", "The same for A = P + iQ of DLMF 10.17.3: real part.", pieces(-1j, "real")
+    )
+    yield table("HANKEL_Q", "Its imaginary part.", pieces(-1j, "imag"))
+    yield table(
+        "DEBYE",
+        "Uₖ(p)/pᵏ of DLMF 10.41.9 in p², for k = 1 to 12, end to end.",
+        [c for row in debye_polynomials(12)[1:] for c in row],
+    )
+    # Each coefficient is divided by at least 50ⁿ, which its tolerance allows for.
+    olver = [fit(partial(olver_coefficient, n), UNIT, 18, 5e-17 * 50**n) for n in range(1, 8)]
+    yield table(
+        "OLVER",
+        "B₀, A₁, B₁, A₂, B₂, A₃ and B₃ of DLMF 10.20.4 as columns; rows are in ζ, for |ζ| ≤ 1.",
+        [list(row) for row in zip(*olver)],
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a file is out of date")
     check = parser.parse_args().check
-    for module in (elementary, gamma, erf):
+    for module in (elementary, gamma, erf, incomplete_gamma, bessel):
         path = TABLES / f"{module.__name__}.rs"
         header = f"// Written by xtask/reference/{Path(__file__).name}. Do not edit.\n"
         text = "\n".join([header, *module()])

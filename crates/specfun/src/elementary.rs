@@ -3,7 +3,6 @@
 use crate::tables::elementary::{ATANH_TAIL, SIN_PI};
 
 /// The relative size below which a term no longer changes a sum.
-#[allow(dead_code)]
 pub const NEGLIGIBLE: f64 = f64::EPSILON / 4.0;
 
 /// From here on every double is a whole number.
@@ -85,5 +84,67 @@ pub fn ln_gap(ratio: f64, excess: f64) -> f64 {
         w * (excess - 2.0 * w * w * atanh_tail(w * w))
     } else {
         excess - ratio.ln()
+    }
+}
+
+/// The polynomial in each column of a table whose rows are powers of x.
+#[inline(always)]
+pub fn polynomials<const N: usize, const M: usize>(x: f64, rows: &[[f64; M]; N]) -> [f64; M] {
+    let mut values = rows[N - 1];
+    for row in rows[..N - 1].iter().rev() {
+        for (value, coefficient) in values.iter_mut().zip(row) {
+            *value = *value * x + coefficient;
+        }
+    }
+    values
+}
+
+/// r(1) + r(1) r(2) + ⋯, a series less its leading 1, up to its first negligible term.
+#[inline(always)]
+pub fn series_tail(ratio: impl Fn(f64) -> f64) -> f64 {
+    let (mut term, mut k) = (ratio(1.0), 1.0);
+    let mut sum = term;
+    while term.abs() > NEGLIGIBLE * sum.abs() {
+        k += 1.0;
+        term *= ratio(k);
+        sum += term;
+    }
+    sum
+}
+
+/// 1/(b₀ + a₁/(b₁ + a₂/(b₂ + ⋯))), where `level(k)` is (aₖ, bₖ).
+///
+/// It sums the differences between convergents (DLMF 1.12.7), which keeps the division out of
+/// the chain of dependent operations.
+#[inline(always)]
+pub fn continued_fraction(b0: f64, level: impl Fn(f64) -> (f64, f64)) -> f64 {
+    const SHRINK: f64 = f64::from_bits((1023 - 300) << 52);
+    let first = 1.0 / b0;
+    let (mut previous, mut current, mut determinant) = (1.0, b0, 1.0);
+    let (mut term, mut rest, mut k) = (first, 0.0, 0.0);
+    while term.abs() > NEGLIGIBLE * (first + rest).abs() {
+        k += 1.0;
+        let (a, b) = level(k);
+        (previous, current) = (current, b * current + a * previous);
+        determinant *= -a;
+        term = determinant / (previous * current);
+        rest += term;
+        if current > 1e100 {
+            (previous, current) = (previous * SHRINK, current * SHRINK);
+            determinant *= SHRINK * SHRINK;
+            std::hint::cold_path();
+        }
+    }
+    first + rest
+}
+
+/// √(x² + y²). The library's `hypot` is slow, and needed only where the squares leave the range.
+#[inline]
+pub fn hypot(x: f64, y: f64) -> f64 {
+    let square = x * x + y * y;
+    if (1e-290..1e300).contains(&square) {
+        square.sqrt()
+    } else {
+        x.hypot(y)
     }
 }

@@ -119,7 +119,21 @@ fn digamma_core(z: f64) -> f64 {
 /// 1/Γ(1 + z) - 1 for |z| ≤ 1/2.
 #[inline]
 pub(crate) fn reciprocal_gamma_excess(z: f64) -> f64 {
-    z * polynomial(z, &RECIPROCAL_GAMMA)
+    // Powers of a tiny z would be subnormal, which is slow.
+    z * if z.abs() < 1e-17 {
+        RECIPROCAL_GAMMA[0]
+    } else {
+        polynomial(z, &RECIPROCAL_GAMMA)
+    }
+}
+
+/// ln Γ(1 + z) for z ≥ -1/2, which keeps its relative accuracy as z nears 0.
+pub(crate) fn ln_gamma_1p(z: f64) -> f64 {
+    if z <= 0.5 {
+        -reciprocal_gamma_excess(z).ln_1p()
+    } else {
+        ln_gamma(1.0 + z)
+    }
 }
 
 /// ln Γ(x) less Stirling's formula (DLMF 5.11.1), for x from [`STIRLING_FROM`].
@@ -190,6 +204,11 @@ pub(crate) fn scaled_gamma(x: Wide) -> Scaled {
     } else if x.hi < 0.0 {
         Scaled::from(PI) / sin_pi_wide(x) / scaled_gamma(-x + 1.0) // DLMF 5.5.3
     } else {
-        Scaled::new(1.0, ln_gamma(x.hi))
+        // DLMF 5.11.1, with the power in four parts to keep it in range for longer.
+        let root = Scaled::power(x.hi, 0.25 * (x.hi - 0.5));
+        let small = LN_SQRT_TAU + stirling_remainder(x.hi) + x.lo * x.hi.ln();
+        ((root * root) * (root * root))
+            .times_exp(-x.hi)
+            .times_exp(small)
     }
 }

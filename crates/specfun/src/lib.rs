@@ -1,15 +1,24 @@
 //! Special functions of real arguments.
 
+mod bessel;
 mod chi_mean;
 mod elementary;
 mod erf;
 mod gamma;
+mod incomplete_gamma;
+mod marcum;
 mod pochhammer;
 mod scaled;
 mod tables;
 mod wide;
 
+pub use bessel::{
+    bessel_i, bessel_i_ratio, bessel_i_scaled, bessel_j, bessel_k, bessel_k_scaled, bessel_y,
+    ln_bessel_i, ln_bessel_k,
+};
 pub use chi_mean::chi_mean_deficit;
 pub use erf::{erf, erfc, erfcx, gaussian_q, gaussian_q_inv, ln_gaussian_q};
 pub use gamma::{digamma, gamma, gamma_sign, ln_gamma};
+pub use incomplete_gamma::{gamma_p, gamma_q};
+pub use marcum::{ln_marcum_density, marcum_p, marcum_q};
 pub use pochhammer::pochhammer;

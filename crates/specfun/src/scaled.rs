@@ -1,6 +1,6 @@
 //! A value with an exponent carried beside it, so that only the final result can leave the range.
 
-use std::ops::{Div, Mul};
+use std::ops::{Add, Div, Mul};
 
 use crate::wide::Wide;
 
@@ -73,6 +73,15 @@ impl Scaled {
         Self::new(self.factor * moved.factor, moved.exponent)
     }
 
+    pub fn abs(self) -> Self {
+        Self::new(self.factor.abs(), self.exponent)
+    }
+
+    #[inline]
+    pub fn ln(self) -> f64 {
+        self.factor.ln() + self.exponent
+    }
+
     #[inline]
     pub fn value(self) -> f64 {
         if self.exponent == 0.0 || self.factor == 0.0 {
@@ -108,5 +117,26 @@ impl<T: Into<Scaled>> Div<T> for Scaled {
     fn div(self, other: T) -> Self {
         let (left, right) = (self.moderated(), other.into().moderated());
         Self::new(left.factor / right.factor, left.exponent).times_exp(-right.exponent)
+    }
+}
+
+impl Add for Scaled {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        let (left, right) = (self.moderated(), other.moderated());
+        if left.exponent == right.exponent {
+            return Self::new(left.factor + right.factor, left.exponent);
+        }
+        let left_leads =
+            right.factor == 0.0 || left.factor != 0.0 && left.exponent > right.exponent;
+        let (lead, rest) = if left_leads {
+            (left, right)
+        } else {
+            (right, left)
+        };
+        Self::new(
+            lead.factor + rest.times_exp(-lead.exponent).value(),
+            lead.exponent,
+        )
     }
 }

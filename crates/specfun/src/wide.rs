@@ -40,6 +40,37 @@ impl Wide {
         Self { hi, lo }
     }
 
+    pub fn sqrt(self) -> Self {
+        let root = self.hi.sqrt();
+        Self::normalized(root, (self - Self::product(root, root)).hi / (2.0 * root))
+    }
+
+    /// The logarithm of a positive number.
+    pub fn ln(self) -> Self {
+        let twos = libm::frexp(self.hi * std::f64::consts::FRAC_1_SQRT_2).1;
+        let (hi, lo) = (libm::ldexp(self.hi, -twos), libm::ldexp(self.lo, -twos));
+        let w = (Self { hi, lo } - 1.0) / (Self { hi, lo } + 1.0);
+        Self::LN_2 * f64::from(twos) + w * (w * w).odd_series() * 2.0
+    }
+
+    /// The arctangent of a number between 0 and 1.
+    pub fn atan(self) -> Self {
+        let halved = |t: Self| t / ((t * t + 1.0).sqrt() + 1.0);
+        let w = halved(halved(self));
+        w * (-w * w).odd_series() * 4.0
+    }
+
+    /// 1 + z/3 + z²/5 + ⋯ for |z| ≤ 0.04.
+    fn odd_series(self) -> Self {
+        let odd = |k: u32| f64::from(2 * k + 1);
+        let tail = (11..23)
+            .rev()
+            .fold(0.0, |sum, k| sum * self.hi + 1.0 / odd(k));
+        (0..11).rev().fold(tail.into(), |sum: Self, k| {
+            sum * self + Self::from(1.0) / odd(k)
+        })
+    }
+
     #[inline]
     fn normalized(large: f64, small: f64) -> Self {
         let hi = large + small;

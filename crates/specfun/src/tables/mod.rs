@@ -9,3 +9,7 @@ pub mod elementary;
 pub mod erf;
 #[rustfmt::skip]
 pub mod gamma;
+#[rustfmt::skip]
+pub mod bessel;
+#[rustfmt::skip]
+pub mod incomplete_gamma;

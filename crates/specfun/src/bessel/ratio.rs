@@ -1,0 +1,80 @@
+//! Ratios of Bessel functions of neighbouring orders, by continued fractions.
+
+use super::low_order::Equation;
+use super::modified::{first_kind, reflected_part};
+use super::sign_at;
+use crate::elementary::{continued_fraction, is_whole};
+use crate::scaled::Scaled;
+
+/// The ratio I_(ν+1)(x)/I_ν(x), also where both overflow or underflow.
+///
+/// Its domain is that of [`bessel_i`](crate::bessel_i); at x = 0 it is the limit from above.
+///
+/// ```
+/// assert!((specfun::bessel_i_ratio(-0.5, 2.0) - 2f64.tanh()).abs() < 1e-15);
+/// ```
+pub fn bessel_i_ratio(nu: f64, x: f64) -> f64 {
+    if sign_at(nu, x).is_nan() || nu.is_nan() || nu == f64::NEG_INFINITY {
+        f64::NAN
+    } else if x < 0.0 {
+        -bessel_i_ratio(nu, -x)
+    } else if x == f64::INFINITY {
+        if nu == x { f64::NAN } else { 1.0 }
+    } else if nu > -1.0 {
+        regular_ratio(nu, x)
+    } else {
+        negative_order_ratio(nu, x)
+    }
+}
+
+/// The ratio for ν > -1 and finite x ≥ 0.
+#[inline]
+pub(super) fn regular_ratio(nu: f64, x: f64) -> f64 {
+    if x <= nu + 1.0 || x < 3.0 {
+        gauss_fraction(Equation::Modified, nu, x)
+    } else {
+        perron_fraction(nu, x)
+    }
+}
+
+/// For ν ≤ -1, I is a sum of I and K of order -ν. Where either is negligible, a continued
+/// fraction avoids the rounding of their exponents.
+fn negative_order_ratio(nu: f64, x: f64) -> f64 {
+    let ln_share = |singular: Scaled| (singular / first_kind(-nu, x, 0.0)).abs().ln();
+    let ln_share = reflected_part(nu, x, 0.0).map_or(f64::NEG_INFINITY, ln_share);
+    if is_whole(nu) || ln_share < -45.0 {
+        1.0 / regular_ratio(-nu - 1.0, x)
+    } else if ln_share > 90.0 {
+        gauss_fraction(Equation::Modified, nu, x)
+    } else {
+        (first_kind(nu + 1.0, x, 0.0) / first_kind(nu, x, 0.0)).value()
+    }
+}
+
+/// The ratio of J or of I at orders ν + 1 and ν (DLMF 10.10.1, 10.33.1). It is short for x ≤ |ν|.
+#[inline]
+pub(super) fn gauss_fraction(equation: Equation, nu: f64, x: f64) -> f64 {
+    let lead = 0.5 * (x / (nu + 1.0));
+    if lead.abs() < 1e-9 && nu > -1.0 || x == 0.0 {
+        return lead;
+    }
+    let scale = 1.0 / (nu + 1.0).abs().max(1.0);
+    let numerator = equation.signed((0.5 * x * scale).powi(2));
+    let level = |k: f64| (numerator, (nu + (k + 1.0)) * scale);
+    0.5 * x * scale * continued_fraction((nu + 1.0) * scale, level)
+}
+
+/// Perron's fraction, x/(2n + x - (2n + 1) x/(2n + 1 + 2x - (2n + 3) x/(2n + 2 + 2x - ⋯))) with
+/// n = ν + 1, divided through by x. It is short for x ≥ ν.
+#[inline]
+fn perron_fraction(nu: f64, x: f64) -> f64 {
+    let inverse = 1.0 / x;
+    let base = 2.0 * ((nu + 1.0) / x);
+    let level = |k: f64| {
+        (
+            -(base + (2.0 * k - 1.0) * inverse),
+            base + 2.0 + k * inverse,
+        )
+    };
+    continued_fraction(base + 1.0, level)
+}
