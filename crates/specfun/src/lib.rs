@@ -5,6 +5,7 @@ mod chi_mean;
 mod elementary;
 mod erf;
 mod gamma;
+mod hyp1f1;
 mod incomplete_gamma;
 mod marcum;
 mod pochhammer;
@@ -19,6 +20,7 @@ pub use bessel::{
 pub use chi_mean::chi_mean_deficit;
 pub use erf::{erf, erfc, erfcx, gaussian_q, gaussian_q_inv, ln_gaussian_q};
 pub use gamma::{digamma, gamma, gamma_sign, ln_gamma};
+pub use hyp1f1::{hyp1f1, ln_hyp1f1};
 pub use incomplete_gamma::{gamma_p, gamma_q};
 pub use marcum::{ln_marcum_density, marcum_p, marcum_q};
 pub use pochhammer::pochhammer;

@@ -94,7 +94,7 @@ fn marcum_tail(tail: Tail, m: f64, a: f64, b: f64) -> f64 {
     let curvature = hypot(m, a * b);
     if curvature >= SHARP_PEAK {
         let saddle = Saddle::new(m.into(), a, b);
-        let smaller = if saddle.excess > 0.0 {
+        let smaller = if saddle.distance < 0.0 {
             Tail::Lower
         } else {
             Tail::Upper
@@ -194,13 +194,12 @@ impl Saddle {
     #[inline]
     fn in_range(m: Wide, a: f64, b: f64, ln_b: impl Fn() -> f64) -> Self {
         let (x, y, product) = (Wide::product(0.5 * a, a), 0.5 * b * b, a * b);
-        let curvature = hypot(m.hi, product);
+        let curvature = hypot(m.hi, product).max(f64::from_bits(1));
         let distance = Wide::sum(b, -a) * Wide::sum(0.5 * b, 0.5 * a) - m;
         let position = (m.hi + curvature) / b / b;
-        let mut excess = position - 1.0;
-        let exponent = if (0.01..100.0).contains(&position) {
+        let excess = -distance.hi / (y + 0.5 * product * (product / (curvature + m.hi)));
+        let exponent = if (-0.99..99.0).contains(&excess) {
             // The exponent is stationary, so the rounding of `excess` does not reach it.
-            excess = -distance.hi / (y + 0.5 * product * (product / (curvature + m.hi)));
             let s = Wide::sum(1.0, excess);
             (distance + x * excess / s) * excess + m.hi * ln_gap(s.hi, excess)
         } else {
@@ -244,7 +243,7 @@ impl Saddle {
             sum += kernel * (-curvature * angle.versine).exp();
             angle = angle.plus(step);
         }
-        let side = if excess > 0.0 { -2.0 } else { 2.0 };
+        let side = if distance < 0.0 { -2.0 } else { 2.0 };
         let integral = Scaled::exp(exponent).value() * (side * position * sum / nodes);
         if nodes > distance.abs() {
             // The pole at s = 1 is near enough to disturb the rule, by exactly this much.

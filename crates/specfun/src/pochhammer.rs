@@ -1,6 +1,6 @@
 //! Ratios of gamma functions.
 
-use crate::elementary::{is_pole, is_whole, ln_gap, parity, sin_pi};
+use crate::elementary::{is_pole, is_whole, ln_gap, parity};
 use crate::gamma::{
     IN_RANGE_BELOW, STIRLING_FROM, gamma_wide, scaled_gamma, sin_pi_wide, stirling_remainder,
 };
@@ -24,12 +24,12 @@ pub fn pochhammer(x: f64, a: f64) -> f64 {
     if !end.hi.is_finite() {
         return at_infinity(x, a);
     }
-    match (is_pole(x), is_pole(end.hi) && is_whole(end.lo)) {
-        (true, true) => parity(a) * ratio((-end + 1.0).hi, a).value(), // DLMF 5.2.6
+    match (is_pole(x), end.is_pole()) {
+        (true, true) => parity(a) * gamma_ratio(-end + 1.0, a.into()).value(), // DLMF 5.2.6
         (true, false) => 0.0,
         (false, true) => f64::NAN,
         (false, false) if in_range(x) && in_range(end.hi) => gamma_wide(end) / gamma_wide(x.into()),
-        (false, false) => ratio(x, a).value(),
+        (false, false) => gamma_ratio(x.into(), a.into()).value(),
     }
 }
 
@@ -53,25 +53,29 @@ fn at_infinity(x: f64, a: f64) -> f64 {
 }
 
 /// Γ(x + a)/Γ(x) away from the poles.
-fn ratio(x: f64, a: f64) -> Scaled {
-    let end = Wide::sum(x, a);
-    if x.min(end.hi) >= STIRLING_FROM {
-        stirling_ratio(x, a)
-    } else if x.max(end.hi) <= -STIRLING_FROM {
+#[inline]
+pub(crate) fn gamma_ratio(x: Wide, a: Wide) -> Scaled {
+    let end = x + a;
+    if x.hi.min(end.hi) >= STIRLING_FROM {
+        stirling_ratio(x.hi, end.hi, a.hi)
+    } else if x.hi.max(end.hi) <= -STIRLING_FROM {
         // DLMF 5.5.3, twice.
-        Scaled::from(sin_pi(x) * (x / end.hi)) / sin_pi_wide(end) / stirling_ratio(-x, -a)
+        let sines = Scaled::from(sin_pi_wide(x) * (x.hi / end.hi)) / sin_pi_wide(end);
+        sines / stirling_ratio(-x.hi, -end.hi, -a.hi)
     } else {
-        scaled_gamma(end) / scaled_gamma(x.into())
+        scaled_gamma(end) / scaled_gamma(x)
     }
 }
 
-/// DLMF 5.11.1 at x and x + a, with the large parts cancelled by hand.
-fn stirling_ratio(x: f64, a: f64) -> Scaled {
-    if a.abs() > 1000.0 {
-        return Scaled::new(1.0, f64::INFINITY.copysign(a));
-    }
-    let (end, excess) = (x + a, a / x);
-    let gap = ln_gap(end / x, excess);
-    let remainders = stirling_remainder(end) - stirling_remainder(x);
-    Scaled::power(x, a).times_exp((a - 0.5) * (excess - gap) - x * gap + remainders)
+/// DLMF 5.11.1 at x and at `end` = x + a, with the large parts cancelled by hand.
+#[inline]
+fn stirling_ratio(x: f64, end: f64, a: f64) -> Scaled {
+    let (ratio, excess) = (end / x, a / x);
+    let gap = ln_gap(ratio, excess);
+    let spread = if (0.5..=2.0).contains(&ratio) {
+        (a - 0.5) * (excess - gap) - x * gap
+    } else {
+        (end - 0.5) * ratio.ln() - a
+    };
+    Scaled::power(x, a).times_exp(spread + (stirling_remainder(end) - stirling_remainder(x)))
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use crate::elementary::{is_pole, is_whole};
+
 /// The unevaluated sum `hi + lo`, where `hi` is that sum rounded.
 #[derive(Clone, Copy, Debug)]
 pub struct Wide {
@@ -13,6 +15,8 @@ pub struct Wide {
 #[inline]
 fn halves(x: f64) -> (f64, f64) {
     let upper = f64::from_bits(x.to_bits().wrapping_add(1 << 26) & (u64::MAX << 27));
+    // Rounding up must not overflow.
+    let upper = if upper.is_finite() { upper } else { x };
     (upper, x - upper)
 }
 
@@ -45,12 +49,30 @@ impl Wide {
         Self::normalized(root, (self - Self::product(root, root)).hi / (2.0 * root))
     }
 
+    /// Whether this is 0, -1, -2, ..., a pole of Γ.
+    #[inline]
+    pub fn is_pole(self) -> bool {
+        is_pole(self.hi) && is_whole(self.lo)
+    }
+
     /// The logarithm of a positive number.
     pub fn ln(self) -> Self {
         let twos = libm::frexp(self.hi * std::f64::consts::FRAC_1_SQRT_2).1;
         let (hi, lo) = (libm::ldexp(self.hi, -twos), libm::ldexp(self.lo, -twos));
-        let w = (Self { hi, lo } - 1.0) / (Self { hi, lo } + 1.0);
-        Self::LN_2 * f64::from(twos) + w * (w * w).odd_series() * 2.0
+        Self::LN_2 * f64::from(twos) + (Self { hi, lo } - 1.0).ln_1p_small()
+    }
+
+    pub fn ln_1p(self) -> Self {
+        if self.hi.abs() < 0.3 {
+            self.ln_1p_small()
+        } else {
+            (self + 1.0).ln()
+        }
+    }
+
+    fn ln_1p_small(self) -> Self {
+        let w = self / (self + 2.0);
+        w * (w * w).odd_series() * 2.0
     }
 
     /// The arctangent of a number between 0 and 1.

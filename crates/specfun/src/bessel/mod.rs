@@ -11,6 +11,7 @@ mod turning_point;
 pub use modified::{
     bessel_i, bessel_i_scaled, bessel_k, bessel_k_scaled, ln_bessel_i, ln_bessel_k,
 };
+pub(crate) use ordinary::scaled_bessel_j;
 pub use ordinary::{bessel_j, bessel_y};
 pub use ratio::bessel_i_ratio;
 

@@ -41,7 +41,7 @@ impl Kind {
 /// assert!((specfun::bessel_j(0.5, x) - closed_form).abs() < 1e-15);
 /// ```
 pub fn bessel_j(nu: f64, x: f64) -> f64 {
-    sign_at(nu, x) * any_order(Kind::J, nu, x.abs())
+    sign_at(nu, x) * any_order(Kind::J, nu, x.abs()).value()
 }
 
 /// The Bessel function of the second kind, Y_ν(x), for real ν and x ≥ 0.
@@ -52,16 +52,21 @@ pub fn bessel_j(nu: f64, x: f64) -> f64 {
 /// assert!((specfun::bessel_y(0.0, 1.0) - 0.08825696421567696).abs() < 1e-15);
 /// ```
 pub fn bessel_y(nu: f64, x: f64) -> f64 {
-    any_order(Kind::Y, nu, x)
+    any_order(Kind::Y, nu, x).value()
+}
+
+/// J for x ≥ 0, also where it is out of range.
+pub(crate) fn scaled_bessel_j(nu: f64, x: f64) -> Scaled {
+    any_order(Kind::J, nu, x)
 }
 
 #[inline]
-fn any_order(kind: Kind, nu: f64, x: f64) -> f64 {
+fn any_order(kind: Kind, nu: f64, x: f64) -> Scaled {
     if !(x >= 0.0 && nu > f64::NEG_INFINITY) || nu.min(x) == f64::INFINITY {
-        return f64::NAN;
+        return f64::NAN.into();
     }
     if nu >= 0.0 {
-        return positive_order(kind, nu, x).value();
+        return positive_order(kind, nu, x);
     }
     // DLMF 10.4.6. A weight of zero must not meet an infinite Y.
     let (cos, sin) = (cos_pi(nu), sin_pi(nu));
@@ -71,13 +76,15 @@ fn any_order(kind: Kind, nu: f64, x: f64) -> f64 {
         (-sin, cos)
     };
     if x >= FITTED_FROM.max(-nu) && x.is_finite() && -nu <= LARGE_ORDER {
-        return low_order::hankel_pair(-nu, x, |h| weights.0 * h.re + weights.1 * h.im).0;
+        return low_order::hankel_pair(-nu, x, |h| weights.0 * h.re + weights.1 * h.im)
+            .0
+            .into();
     }
     let term = |kind, weight: f64| {
         if weight == 0.0 {
-            0.0
+            0.0.into()
         } else {
-            (positive_order(kind, -nu, x) * weight).value()
+            positive_order(kind, -nu, x) * weight
         }
     };
     term(Kind::J, weights.0) + term(Kind::Y, weights.1)
