@@ -51,13 +51,7 @@ impl<T: Scalar> Triangular<T> {
                 lower: factor.clone(),
             });
         }
-        let (mut qr, loadings) = (Qr::new(), factor.transpose());
-        qr.reset(factor.ncols(), dim)?;
-        for (j, &std) in stds.iter().enumerate() {
-            qr.add(0, j, loadings.column(j).as_slice(), T::one());
-            qr.set_unit(j, std);
-        }
-        qr.factor()?;
+        let qr = Qr::of(View::of(factor).transpose(), |j| stds[j])?;
         if qr.rank() < dim {
             return Err(SINGULAR);
         }

@@ -2,9 +2,9 @@
 
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 
-use crate::linalg::{Qr, View, with_entries};
+use crate::linalg::{View, with_entries};
 use crate::scalar::divide;
-use crate::square_root::SquareRoot;
+use crate::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Result, Scalar, check};
 
 /// Sequential LMMSE estimation in square-root form: a Kalman filter.
@@ -44,12 +44,7 @@ pub struct KalmanFilter<T: Scalar = f64> {
 struct State<T> {
     mean: DVector<T>,
     root: SquareRoot<T>,
-}
-
-#[derive(Clone, Debug)]
-struct Workspace<T> {
-    qr: Qr<T>,
-    units: Vec<f64>,
+    /// The values of the sources that the last measurements revealed.
     innovations: Vec<T>,
 }
 
@@ -62,28 +57,18 @@ impl<T: Scalar> KalmanFilter<T> {
     /// # Errors
     /// If the state has more than about 11,500 coordinates.
     pub fn new(prior: &Gaussian<T>) -> Result<Self> {
-        let (dim, mut qr) = (prior.dim(), Qr::new());
-        qr.reserve(dim + dim.max(GROUP), dim + GROUP)?;
-        let factor = prior.covariance().factor()?;
-        let state = |qr: &mut Qr<T>| {
-            let mut root = SquareRoot::from_factor(&factor);
-            root.reserve(dim + GROUP);
-            root.compress(qr).map(|()| State {
+        let mut work = Workspace::with_room(prior.dim(), GROUP)?;
+        let mut root = SquareRoot::from_factor(prior.covariance().factor()?);
+        root.compress(&mut work.qr)?;
+        let [state, next] = [root.clone(), root].map(|mut root| {
+            root.reserve(prior.dim() + GROUP);
+            State {
                 mean: prior.mean().clone(),
                 root,
-            })
-        };
-        let (state, next) = (state(&mut qr)?, state(&mut qr)?);
-        let (units, innovations) = (Vec::with_capacity(GROUP), Vec::with_capacity(GROUP));
-        Ok(Self {
-            state,
-            next,
-            work: Workspace {
-                qr,
-                units,
-                innovations,
-            },
-        })
+                innovations: Vec::with_capacity(GROUP),
+            }
+        });
+        Ok(Self { state, next, work })
     }
 
     /// The current estimate.
@@ -199,24 +184,21 @@ impl<T: Scalar> State<T> {
         x: &[T],
         noise: View<T>,
     ) -> Result<()> {
-        let Workspace {
-            qr,
-            units,
-            innovations,
-        } = work;
-        self.root.observe(qr, units, h, noise)?;
-        // Forward substitution gives the values of the sources that x reveals.
+        self.root.observe(work, h, noise)?;
+        let (qr, innovations) = (&work.qr, &mut self.innovations);
+        let revealed = |column: usize| (0..qr.rank()).map(move |k| qr.get(k, column));
         innovations.clear();
         for (k, i) in qr.pivots().enumerate() {
-            let loadings = qr.column(i);
-            let expected = mix(h.row(i), self.mean.as_slice());
-            let explained = mix(loadings.iter().copied(), innovations);
-            innovations.push(divide(x[i] - expected - explained, loadings[k]));
+            let (expected, explained) = (
+                mix(h.row(i), self.mean.as_slice()),
+                mix(revealed(i), innovations),
+            );
+            innovations.push(divide(x[i] - expected - explained, qr.get(k, i)));
         }
         for (j, mean) in self.mean.iter_mut().enumerate() {
-            *mean += mix(qr.column(x.len() + j).iter().copied(), innovations);
+            *mean += mix(revealed(x.len() + j), innovations);
         }
-        self.root.compress(qr)
+        self.root.compress(&mut work.qr)
     }
 }
 

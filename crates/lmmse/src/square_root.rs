@@ -1,4 +1,4 @@
-//! A covariance held as a square root, and its update by orthogonal transformations.
+//! A covariance held as a square root, and its update by rotations.
 
 use nalgebra::DMatrix;
 
@@ -6,28 +6,55 @@ use crate::linalg::{Qr, View};
 use crate::scalar::largest;
 use crate::{Covariance, Result, Scalar};
 
-/// A random vector written as a mix of independent sources of unit variance: the transpose of a
-/// factor of its covariance. Rotating the sources changes nothing, which is what QR exploits.
+/// A random vector written as a mix of independent sources of unit variance. Rotating the sources
+/// changes nothing, so QR can arrange them at will: each is a row of the array that it factors.
 #[derive(Clone, Debug)]
 pub struct SquareRoot<T> {
     dim: usize,
-    sources: usize,
-    /// One column for each coordinate, one row for each source.
+    /// A column-major factor of the covariance, with one column for each source.
     loadings: Vec<T>,
 }
 
-impl<T: Scalar> SquareRoot<T> {
-    pub fn from_factor(factor: &DMatrix<T>) -> Self {
-        let (dim, sources) = factor.shape();
+/// The buffers of an update.
+#[derive(Clone, Debug)]
+pub struct Workspace<T> {
+    pub qr: Qr<T>,
+    /// For each measurement, the size of its noise.
+    units: Vec<f64>,
+    /// For each coordinate, its largest loading.
+    spreads: Vec<f64>,
+}
+
+impl<T: Scalar> Workspace<T> {
+    /// A workspace that need not grow for `measurements` at a time, or for a prediction.
+    pub fn with_room(dim: usize, measurements: usize) -> Result<Self> {
+        let mut work = Self::new();
+        work.qr
+            .reset(dim + dim.max(measurements), dim + measurements)?;
+        work.units.reserve(measurements);
+        work.spreads.reserve(dim);
+        Ok(work)
+    }
+
+    pub fn new() -> Self {
         Self {
-            dim,
-            sources,
-            loadings: factor.transpose().data.into(),
+            qr: Qr::new(),
+            units: vec![],
+            spreads: vec![],
+        }
+    }
+}
+
+impl<T: Scalar> SquareRoot<T> {
+    pub fn from_factor(factor: DMatrix<T>) -> Self {
+        Self {
+            dim: factor.nrows(),
+            loadings: factor.data.into(),
         }
     }
 
     pub fn factor(&self) -> DMatrix<T> {
-        DMatrix::from_row_slice(self.dim, self.sources, &self.loadings)
+        DMatrix::from_column_slice(self.dim, self.count(), &self.loadings)
     }
 
     pub fn reserve(&mut self, sources: usize) {
@@ -36,146 +63,169 @@ impl<T: Scalar> SquareRoot<T> {
     }
 
     pub fn copy_from(&mut self, other: &Self) {
-        self.sources = other.sources;
         self.loadings.clone_from(&other.loadings);
     }
 
-    pub fn sources(&self) -> usize {
-        self.sources
+    fn count(&self) -> usize {
+        self.loadings.len() / self.dim
     }
 
-    pub fn coordinate(&self, index: usize) -> &[T] {
-        &self.loadings[index * self.sources..][..self.sources]
-    }
-
-    /// Takes the rows `sources` of the last `dim` columns of `R`, which start at `first_column`.
-    fn load(&mut self, qr: &Qr<T>, first_column: usize, sources: std::ops::Range<usize>) {
-        self.sources = sources.len();
-        self.loadings.clear();
-        for j in 0..self.dim {
-            let column = qr.column(first_column + j);
-            self.loadings
-                .extend_from_slice(&column[sources.start..sources.end.min(column.len())]);
-            self.loadings.resize((j + 1) * self.sources, T::zero());
+    /// Writes `map` times each source into the first columns of `qr`.
+    fn write_mapped(&self, qr: &mut Qr<T>, map: View<T>) {
+        for (row, source) in self.loadings.chunks(self.dim).enumerate() {
+            for (j, &loading) in source.iter().enumerate() {
+                qr.add(row, 0, map.column(j).iter().copied(), loading);
+            }
         }
     }
 
-    /// Rotates the sources so that a coordinate that dominates the measurement sits in as few of
-    /// them as possible. Spread over all, it would drown what `h` sees of the other coordinates.
-    ///
-    /// `unit(i)` is the size of the noise on measurement `i`.
-    pub fn grade(&mut self, qr: &mut Qr<T>, h: View<T>, unit: impl Fn(usize) -> f64) -> Result<()> {
-        const HARMLESS_RATIO: f64 = 100.0;
-        let size = |j: usize| largest(self.coordinate(j).iter().copied());
-        let sensitivity = |j| largest((0..h.nrows()).map(|i| h.get(i, j).norm1() / unit(i)));
-        let ratios = (0..self.dim).map(|j| size(j) * sensitivity(j));
-        let (least, most) = ratios.fold((f64::INFINITY, 0.0_f64), |(least, most), r| {
-            (least.min(r), most.max(r))
-        });
-        let harmless = HARMLESS_RATIO * least.max(1.0);
-        if most <= harmless {
-            return Ok(());
-        }
-        qr.reset(self.sources, self.dim)?;
-        for j in 0..self.dim {
-            qr.add(0, j, self.coordinate(j), T::one());
-            let sensitivity = sensitivity(j);
-            let dominant = size(j) * sensitivity > harmless;
-            qr.set_unit(
-                j,
-                if dominant {
-                    sensitivity.recip()
-                } else {
-                    f64::INFINITY
-                },
-            );
-        }
+    fn write(&self, qr: &mut Qr<T>, first_column: usize) {
+        write_sources(
+            qr,
+            0,
+            first_column,
+            View::new(&self.loadings, (self.dim, self.count())),
+        );
+    }
+
+    /// Factors `qr` and takes all of its rows as the new sources.
+    fn rotate(&mut self, qr: &mut Qr<T>) -> Result<()> {
         qr.factor()?;
-        self.load(qr, 0, 0..self.sources);
+        self.loadings.clear();
+        qr.append_rows(&mut self.loadings, 0, true);
         Ok(())
     }
 
     /// Conditions on `x = h θ + w`, where `w` has the factor `noise`.
     ///
-    /// `qr` is left with `x`, then `θ`, as mixes of new sources. The first `qr.rank()` of them are
-    /// those that `x` reveals; the others make up the posterior.
-    pub fn observe(
-        &mut self,
-        qr: &mut Qr<T>,
-        units: &mut Vec<f64>,
-        h: View<T>,
-        noise: View<T>,
-    ) -> Result<()> {
+    /// `work.qr` is left with `x`, then `θ`, as mixes of new sources. Its pivot rows are those that
+    /// `x` reveals; the others make up the posterior.
+    pub fn observe(&mut self, work: &mut Workspace<T>, h: View<T>, noise: View<T>) -> Result<()> {
         // Ranks an exact measurement ahead of any noisy one, without dividing by zero.
         const EXACT: f64 = 1e-60;
-        let measurements = h.nrows();
+        let (measurements, Workspace { units, spreads, .. }) = (h.nrows(), &mut *work);
+        spreads.clear();
+        spreads.resize(self.dim, 0.0);
+        for source in self.loadings.chunks(self.dim) {
+            spreads
+                .iter_mut()
+                .zip(source)
+                .for_each(|(most, entry)| *most = most.max(entry.norm1()));
+        }
+        let signal = |i| {
+            largest(
+                h.row(i)
+                    .zip(spreads.iter())
+                    .map(|(h, spread)| h.norm1() * spread),
+            )
+        };
         units.clear();
         units.extend((0..measurements).map(|i| match largest(noise.row(i)) {
-            0.0 => {
-                let size = |j: usize| largest(self.coordinate(j).iter().copied());
-                let signal = largest(h.row(i).enumerate().map(|(j, h)| h.norm1() * size(j)));
-                (EXACT * signal).max(f64::MIN_POSITIVE)
-            }
+            0.0 => (EXACT * signal(i)).max(f64::MIN_POSITIVE),
             size => size,
         }));
-        self.grade(qr, h, |i| units[i])?;
+        self.grade(work, h)?;
 
-        qr.reset(self.sources + noise.ncols(), measurements + self.dim)?;
-        for (i, &unit) in units.iter().enumerate() {
-            self.mix_into(qr, i, h.row(i));
-            qr.add_each(self.sources, i, noise.row(i));
-            qr.set_unit(i, unit);
-        }
-        for j in 0..self.dim {
-            qr.add(0, measurements + j, self.coordinate(j), T::one());
-            qr.set_unit(measurements + j, f64::INFINITY);
-        }
+        let qr = &mut work.qr;
+        qr.reset(self.count() + noise.ncols(), measurements + self.dim)?;
+        self.write_mapped(qr, h);
+        self.write(qr, measurements);
+        write_sources(qr, self.count(), 0, noise);
+        let units = work
+            .units
+            .iter()
+            .copied()
+            .chain(std::iter::repeat_n(f64::INFINITY, self.dim));
+        units
+            .enumerate()
+            .for_each(|(column, unit)| qr.set_unit(column, unit));
         qr.factor()?;
-        self.load(qr, measurements, qr.rank()..qr.nrows());
+        self.loadings.clear();
+        qr.append_rows(&mut self.loadings, measurements, false);
         Ok(())
+    }
+
+    /// Rotates the sources so that a coordinate that dominates the measurement sits in as few of
+    /// them as possible. Spread over all, it would drown what `h` sees of the other coordinates.
+    fn grade(&mut self, work: &mut Workspace<T>, h: View<T>) -> Result<()> {
+        const HARMLESS_RATIO: f64 = 100.0;
+        let Workspace { qr, units, spreads } = work;
+        let sensitivity = |j| {
+            largest(
+                h.column(j)
+                    .iter()
+                    .zip(units.iter())
+                    .map(|(h, u)| h.norm1() / u),
+            )
+        };
+        let ratio = |j: usize| spreads[j] * sensitivity(j);
+        let widen = |(least, most): (f64, f64), ratio: f64| (least.min(ratio), most.max(ratio));
+        let (least, most) = (0..self.dim).map(ratio).fold((f64::INFINITY, 0.0), widen);
+        let harmless = HARMLESS_RATIO * least.max(1.0);
+        if most <= harmless {
+            return Ok(());
+        }
+        qr.reset(self.count(), self.dim)?;
+        self.write(qr, 0);
+        for j in 0..self.dim {
+            qr.set_unit(
+                j,
+                if ratio(j) > harmless {
+                    sensitivity(j).recip()
+                } else {
+                    f64::INFINITY
+                },
+            );
+        }
+        self.rotate(qr)
     }
 
     /// Becomes `map · θ + u`, where `u` has the covariance `noise`.
     pub fn propagate(&mut self, qr: &mut Qr<T>, map: View<T>, noise: &Covariance<T>) -> Result<()> {
         let factor = noise.as_dense().map(|dense| View::of(&dense.factor));
         qr.reset(
-            self.sources + factor.map_or(self.dim, View::ncols),
+            self.count() + factor.map_or(self.dim, View::ncols),
             self.dim,
         )?;
-        for i in 0..self.dim {
-            self.mix_into(qr, i, map.row(i));
-            match factor {
-                Some(factor) => qr.add_each(self.sources, i, factor.row(i)),
-                None => qr.add_each(
-                    self.sources + i,
+        self.write_mapped(qr, map);
+        match factor {
+            Some(factor) => write_sources(qr, self.count(), 0, factor),
+            None => (0..self.dim).for_each(|i| {
+                qr.add(
+                    self.count() + i,
                     i,
-                    [T::from_real(noise.variance(i).sqrt())],
-                ),
-            }
+                    [T::one()],
+                    T::from_real(noise.variance(i).sqrt()),
+                );
+            }),
         }
-        self.load_triangle(qr)
+        self.rotate(qr)
     }
 
     /// Brings the number of sources down to the dimension.
     pub fn compress(&mut self, qr: &mut Qr<T>) -> Result<()> {
-        if self.sources <= self.dim {
+        if self.count() <= self.dim {
             return Ok(());
         }
-        qr.reset(self.sources, self.dim)?;
-        (0..self.dim).for_each(|j| qr.add(0, j, self.coordinate(j), T::one()));
-        self.load_triangle(qr)
+        qr.reset(self.count(), self.dim)?;
+        self.write(qr, 0);
+        self.rotate(qr)
     }
+}
 
-    fn load_triangle(&mut self, qr: &mut Qr<T>) -> Result<()> {
-        qr.factor()?;
-        self.load(qr, 0, 0..qr.rank());
-        Ok(())
-    }
-
-    /// Writes the combination of coordinates with these `weights` into a column of `qr`.
-    fn mix_into(&self, qr: &mut Qr<T>, column: usize, weights: impl Iterator<Item = T>) {
-        for (j, weight) in weights.enumerate() {
-            qr.add(0, column, self.coordinate(j), weight);
-        }
+/// Writes each column of `factor` into a row of `qr`.
+fn write_sources<T: Scalar>(
+    qr: &mut Qr<T>,
+    first_row: usize,
+    first_column: usize,
+    factor: View<T>,
+) {
+    for source in 0..factor.ncols() {
+        qr.add(
+            first_row + source,
+            first_column,
+            factor.column(source).iter().copied(),
+            T::one(),
+        );
     }
 }

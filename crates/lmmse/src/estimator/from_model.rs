@@ -1,9 +1,8 @@
 //! The estimator from the Bayesian linear model x = Hθ + w.
 //!
-//! `H C Hᴴ + R` is never formed. With the prior `θ = L z` and whitened noise, the estimate of `z`
-//! is a least-squares problem on `[A; I]`, where `A = R^(-1/2) H L`. Its normal equations are used
-//! when they prove well-conditioned, and pivoted QR otherwise. Noise that cannot be whitened, and
-//! models with few measurements, take the square-root covariance update instead.
+//! `H C Hᴴ + R` is never formed. After whitening the noise, the normal equations are used when they
+//! prove well-conditioned. Otherwise QR reduces the measurements to at most one for each parameter,
+//! and a square-root covariance update takes those in.
 
 use nalgebra::DMatrix;
 
@@ -11,7 +10,7 @@ use crate::covariance::Dense;
 use crate::linalg::semidefinite::Hermitian;
 use crate::linalg::{Qr, Update, View, scale_columns, scale_rows, target};
 use crate::scalar::largest;
-use crate::square_root::SquareRoot;
+use crate::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Lmmse, Result, Scalar, check};
 
 /// A gain, and a factor of the error covariance.
@@ -140,12 +139,12 @@ fn with_white_noise<T: Scalar>(prior: &Covariance<T>, h: &DMatrix<T>) -> Result<
     let a = prior.mapped_factor(h)?;
     check::no_overflow("the signal-to-noise ratio", a.as_slice())?;
     if let Some(solution) = by_normal_equations(prior, a)? {
-        Ok(solution)
-    } else if h.nrows() < h.ncols() {
-        by_covariance_update(prior, h, &DMatrix::identity(h.nrows(), h.nrows()))
-    } else {
-        by_stacked_qr(prior, h)
+        return Ok(solution);
     }
+    let qr = Qr::of(View::of(h), |j| prior.variance(j).sqrt().recip())?;
+    let unit_noise = DMatrix::identity(qr.rank(), qr.rank());
+    let (gain, factor) = by_covariance_update(prior, &qr.r(0..h.ncols()), &unit_noise)?;
+    Ok((View::of(&gain).times(View::of(&qr.q_adjoint()?))?, factor))
 }
 
 /// With `AᴴA + I = U Uᴴ`, the error factor is `F = L U⁻ᴴ` and the gain `F U⁻¹ Aᴴ`.
@@ -178,28 +177,6 @@ fn by_normal_equations<T: Scalar>(
     )))
 }
 
-/// With `[A; I] = [Q₁; Q₂] R`, the error factor is `F = L R⁻¹` and the gain `F Q₁ᴴ`.
-fn by_stacked_qr<T: Scalar>(prior: &Covariance<T>, h: &DMatrix<T>) -> Result<Solution<T>> {
-    let (mut root, mut qr) = (SquareRoot::from_factor(&prior.factor()?), Qr::new());
-    root.grade(&mut qr, View::of(h), |_| 1.0)?;
-    let (measurements, sources) = (h.nrows(), root.sources());
-    qr.reset(measurements + sources, sources)?;
-    for source in 0..sources {
-        for (j, column) in h.as_slice().chunks_exact(measurements).enumerate() {
-            qr.add(0, source, column, root.coordinate(j)[source]);
-        }
-        qr.add(measurements + source, source, &[T::one()], T::one());
-    }
-    qr.factor()?;
-
-    let mut factor = root
-        .factor()
-        .select_columns(&qr.pivots().collect::<Vec<_>>());
-    View::of(&qr.r(qr.pivots())).divide_by_upper(target(&mut factor));
-    let gain = View::of(&factor).times(View::of(&qr.q()?).rows(0, measurements).adjoint())?;
-    Ok((gain, factor))
-}
-
 /// With `x = R₁ᵀ z` and `θ = R₂ᵀ z + error` in the sources `z` that x reveals, the gain is
 /// `R₂ᵀ (R₁ᵀ)⁺`.
 fn by_covariance_update<T: Scalar>(
@@ -207,13 +184,9 @@ fn by_covariance_update<T: Scalar>(
     h: &DMatrix<T>,
     noise_factor: &DMatrix<T>,
 ) -> Result<Solution<T>> {
-    let (mut root, mut qr) = (SquareRoot::from_factor(&prior.factor()?), Qr::new());
-    root.observe(
-        &mut qr,
-        &mut Vec::new(),
-        View::of(h),
-        View::of(noise_factor),
-    )?;
+    let (mut root, mut work) = (SquareRoot::from_factor(prior.factor()?), Workspace::new());
+    root.observe(&mut work, View::of(h), View::of(noise_factor))?;
+    let qr = work.qr;
     let (measurements, parameters) = h.shape();
     let mut weights = qr.r(measurements..measurements + parameters).transpose();
     if qr.rank() < measurements {
@@ -243,15 +216,10 @@ fn share_among_redundant<T: Scalar>(
     let scales: Vec<f64> = (0..loadings.ncols()).map(inverse_size).collect();
     let mut design = loadings.transpose();
     scale_rows(&mut design, &scales);
-    let mut qr = Qr::new();
-    qr.reset(design.nrows(), design.ncols())?;
-    for (j, column) in design.as_slice().chunks_exact(design.nrows()).enumerate() {
-        qr.add(0, j, column, T::one());
-    }
-    qr.factor()?;
+    let qr = Qr::of(View::of(&design), |_| 1.0)?;
     let mut weights = weights.select_columns(&qr.pivots().collect::<Vec<_>>());
     View::of(&qr.r(qr.pivots())).divide_by_upper(target(&mut weights));
-    let mut gain = View::of(&weights).times(View::of(&qr.q()?).adjoint())?;
+    let mut gain = View::of(&weights).times(View::of(&qr.q_adjoint()?))?;
     scale_columns(&mut gain, &scales);
     Ok(gain)
 }

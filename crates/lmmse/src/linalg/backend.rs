@@ -70,6 +70,16 @@ impl<'a, T: Scalar> View<'a, T> {
         (0..self.ncols()).map(move |column| self.get(row, column))
     }
 
+    /// A column of a view that is neither transposed nor conjugated.
+    #[inline]
+    pub fn column(self, column: usize) -> &'a [T] {
+        self.entries
+            .col(column)
+            .try_as_col_major()
+            .expect("a column-major view")
+            .as_slice()
+    }
+
     pub fn rows(self, first: usize, count: usize) -> Self {
         Self {
             entries: self.entries.subrows(first, count),

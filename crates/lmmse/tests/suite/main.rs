@@ -1,0 +1,22 @@
+//! All integration tests, in one binary so that they link once.
+
+/// Runs a test that is generic over the scalar for both `f64` and `Complex<f64>`.
+macro_rules! real_and_complex {
+    ($($test:ident),+ $(,)?) => {
+        mod real {
+            $(#[test] fn $test() { super::$test::<f64>(); })+
+        }
+        mod complex {
+            $(#[test] fn $test() { super::$test::<lmmse::Complex<f64>>(); })+
+        }
+    };
+}
+
+mod estimator;
+mod gaussian;
+mod kalman;
+mod lecture;
+mod moments;
+mod reference_models;
+mod support;
+mod univariate;
