@@ -1,10 +1,9 @@
 //! Ratios of Bessel functions of neighbouring orders, by continued fractions.
 
 use super::low_order::Equation;
-use super::modified::{first_kind, reflected_part};
+use super::modified::{bessel_k_scaled, first_kind, reflected_part};
 use super::sign_at;
-use crate::elementary::{continued_fraction, is_whole};
-use crate::scaled::Scaled;
+use crate::elementary::continued_fraction;
 
 /// The ratio I_(ν+1)(x)/I_ν(x), also where both overflow or underflow.
 ///
@@ -37,18 +36,24 @@ pub(super) fn regular_ratio(nu: f64, x: f64) -> f64 {
     }
 }
 
-/// For ν ≤ -1, I is a sum of I and K of order -ν. Where either is negligible, a continued
-/// fraction avoids the rounding of their exponents.
+/// For ν ≤ -1, I is a sum of I and K of order -ν. Taking their ratios apart keeps the rounding
+/// of their exponents out of the result, unless the two are of one size.
 fn negative_order_ratio(nu: f64, x: f64) -> f64 {
-    let ln_share = |singular: Scaled| (singular / first_kind(-nu, x, 0.0)).abs().ln();
-    let ln_share = reflected_part(nu, x, 0.0).map_or(f64::NEG_INFINITY, ln_share);
-    if is_whole(nu) || ln_share < -45.0 {
-        1.0 / regular_ratio(-nu - 1.0, x)
-    } else if ln_share > 90.0 {
+    let regular = 1.0 / regular_ratio(-nu - 1.0, x);
+    let Some(singular) = reflected_part(nu, x, 0.0) else {
+        return regular;
+    };
+    // Where K dominates, or at a high order, the fraction settles on the ratio of the K parts.
+    let share = (singular / first_kind(-nu, x, 0.0)).value();
+    if share.abs() > 1e40 {
+        return gauss_fraction(Equation::Modified, nu, x);
+    }
+    let singular = if nu < -40.0 {
         gauss_fraction(Equation::Modified, nu, x)
     } else {
-        (first_kind(nu + 1.0, x, 0.0) / first_kind(nu, x, 0.0)).value()
-    }
+        -bessel_k_scaled(nu + 1.0, x) / bessel_k_scaled(nu, x)
+    };
+    (regular + share * singular) / (1.0 + share)
 }
 
 /// The ratio of J or of I at orders ν + 1 and ν (DLMF 10.10.1, 10.33.1). It is short for x ≤ |ν|.

@@ -1,0 +1,186 @@
+#!/usr/bin/env python3
+"""Write reference values beyond the regions of make_specfun_cases.py, in its format.
+
+The cases have extreme or nearly whole arguments, and cover the functions that
+script leaves out. Values out of range are kept, as 0 or inf. A draw that Arb
+cannot settle is redrawn. The condition number is capped, so that a huge one
+cannot excuse a wrong value.
+"""
+
+import argparse
+import csv
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import make_specfun_cases as base
+from flint import arb
+from make_specfun_cases import Function, Sampler, marcum_point, rng, signed, spread, uniform
+
+MAX_COND = 1e6
+
+
+def whole(low: int, high: int) -> float:
+    return float(rng.randint(low, high))
+
+
+def near_half(high: int) -> float:
+    """Close to a multiple of 1/2."""
+    return whole(-high, high) / 2 + signed(1e-15, 1e-2)
+
+
+def gaussian_q(x: arb) -> arb:
+    return (x / arb(2).sqrt()).erfc() / 2
+
+
+def marcum_p(m: arb, a: arb, b: arb) -> arb:
+    """The sum over k of poisson(m + k, y) times the Poisson(x) distribution function at k."""
+    x, y = a * a / 2, b * b / 2
+    weight, rise = (-x).exp(), base.poisson(m, y)
+    mass, total, k = weight, weight * rise, 0
+    while k < y - m or (k + 1) * (m + k) < 4 * x * y or rise * mass > total * 1e-50:
+        k += 1
+        weight *= x / k
+        mass += weight
+        rise *= y / (m + k)
+        total += rise * mass
+    return total
+
+
+def ln_marcum_density(m: arb, a: arb, b: arb) -> arb:
+    x, y = a * a / 2, b * b / 2
+    return b.log() + (m - 1) * y.log() - x - y + (x * y).hypgeom_0f1(m, regularized=True).log()
+
+
+def bessel_i(nu: arb, x: arb) -> arb:
+    return x.bessel_i(nu) if nu < base.LARGE_ORDER else base.ln_bessel_i(nu, x).exp()
+
+
+def bessel_i_scaled(nu: arb, x: arb) -> arb:
+    return x.bessel_i(nu, scaled=True)
+
+
+def around(centre: Callable[[float], float], low: float, high: float, width: float) -> Sampler:
+    """A log-uniform first argument, and a second within `width` of a point that it sets."""
+    return lambda: (first := spread(low, high), centre(first) + uniform(-width, width))
+
+
+LINE: dict[str, Sampler] = {"wide": lambda: (uniform(-37, 37),), "tiny": base.GAMMA["tiny"]}
+GAMMA: dict[str, Sampler] = {
+    "any_size": lambda: (signed(1e-320, 1e14),),
+    "range_limits": lambda: (rng.choice((-1, 1)) * uniform(165, 185),),
+}
+INCOMPLETE: dict[str, Sampler] = {
+    "any_size": lambda: (spread(1e-300, 150), spread(1e-300, 1e4)),
+    "switches": lambda: (a := spread(0.3, 100), a * spread(0.3, 3)),
+}
+BESSEL: dict[str, Sampler] = {
+    "low_order": lambda: (uniform(-3, 3), spread(0.01, 60)),
+    "tiny_x": lambda: (signed(1e-3, 60), spread(1e-320, 1e-3)),
+    "tiny_order": lambda: (signed(1e-300, 1e-2), spread(1e-20, 100)),
+    "near_half_order": lambda: (near_half(120), spread(1e-3, 200)),
+    "either_sign": lambda: (uniform(-199, 199), spread(0.1, 2000)),
+    "vast_x": lambda: (signed(0.1, 199), spread(1e3, 1e308)),
+}
+# I and K of a vast order are in range only close to the Laplace limit.
+MODIFIED = BESSEL | {"vast_order": around(lambda nu: 0.6627434193491816 * nu, 2e3, 1e14, 300)}
+ORDINARY: dict[str, Sampler] = BESSEL | {
+    "turning_point": lambda: (nu := signed(100, 3000), abs(nu) + uniform(-20, 20) * abs(nu) ** 0.3),
+    "vast_order": lambda: (nu := spread(1e3, 1e12), nu * nu * spread(1e-2, 1e3)),
+}
+MARCUM: dict[str, Sampler] = {
+    "small": lambda: (spread(1e-12, 30), spread(1e-5, 30), spread(1e-5, 40)),
+    "switch": lambda: (uniform(0, 25), a := spread(0.3, 30), uniform(15, 30) / a),
+    "tiny_b": lambda: (spread(1e-8, 30), spread(1e-3, 40), spread(1e-300, 1e-3)),
+    "central": lambda: marcum_point(spread(1e-3, 150), 0.0, uniform(-10, 30)),
+    "both_tails": lambda: marcum_point(spread(1, 1e4), spread(1, 60), uniform(-35, 35)),
+}
+KUMMER: dict[str, Sampler] = {
+    "any_sign": lambda: (signed(1e-3, 3e3), signed(1e-3, 3e3), signed(1e-3, 3e3)),
+    "tiny": lambda: (signed(1e-300, 10), signed(1e-300, 10), signed(1e-30, 2000)),
+    "polynomial": lambda: (-float(round(spread(1, 2000))), signed(0.1, 2e3), signed(0.1, 5e3)),
+    "whole": lambda: (whole(-60, 60), whole(1, 60), uniform(-200, 200)),
+    "near_half": lambda: (near_half(100), near_half(100), signed(0.1, 500)),
+    "vast_x": lambda: (signed(0.01, 50), signed(0.01, 1e3), -spread(1e3, 1e300)),
+    "vast_b": lambda: (signed(0.01, 50), b := signed(1e3, 1e15), b * signed(1e-3, 0.25)),
+    "vast_a": lambda: (a := signed(1e3, 1e15), signed(0.1, 200), signed(1e-2, 1e5) / a),
+    "x_near_b": lambda: (signed(0.01, 30), b := spread(1e2, 2e4), b * signed(0.5, 2)),
+}
+
+# name: (argument names, function, regions)
+TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
+    **{name: (*base.TABLES[name][:2], GAMMA) for name in ("gamma", "ln_gamma", "digamma")},
+    "pochhammer": (*base.TABLES["pochhammer"][:2], {
+        "any_size": lambda: (signed(1e-320, 1e14), signed(1e-20, 400)),
+        "either_sign": lambda: (uniform(-400, 400), uniform(-400, 400)),
+        "small_sum": lambda: (x := signed(1, 300), signed(1e-10, 20) - x),
+    }),
+    "gamma_p": ("a,x", lambda a, x: x.gamma_lower(a, regularized=1), INCOMPLETE),
+    "gamma_q": ("a,x", base.gamma_q, INCOMPLETE),
+    "erf": ("x", arb.erf, LINE),
+    "erfc": ("x", arb.erfc, LINE),
+    "gaussian_q": ("x", gaussian_q, LINE),
+    "ln_gaussian_q": ("x", lambda x: gaussian_q(x).log(), LINE),
+    "gaussian_q_inv": ("p", lambda p: (2 * p).erfcinv() * arb(2).sqrt(), {
+        "centre": lambda: (uniform(0, 1),),
+        "tail": lambda: (spread(1e-320, 0.3),),
+    }),
+    "bessel_i": ("nu,x", bessel_i, MODIFIED),
+    "bessel_i_scaled": ("nu,x", bessel_i_scaled, BESSEL),
+    "ln_bessel_i": ("nu,x", lambda nu, x: x.bessel_i(nu).log(), BESSEL),
+    "bessel_i_ratio": (
+        "nu,x", lambda nu, x: bessel_i_scaled(nu + 1, x) / bessel_i_scaled(nu, x), BESSEL
+    ),
+    "bessel_k": (*base.TABLES["bessel_k"][:2], MODIFIED),
+    "bessel_k_scaled": ("nu,x", lambda nu, x: x.bessel_k(nu, scaled=True), BESSEL),
+    "ln_bessel_k": ("nu,x", base.ln_bessel_k, BESSEL),
+    "bessel_j": ("nu,x", base.bessel_j, ORDINARY),
+    "bessel_y": ("nu,x", base.bessel_y, ORDINARY),
+    "marcum_q": ("m,a,b", base.marcum_q, MARCUM),
+    "marcum_p": ("m,a,b", marcum_p, MARCUM),
+    "ln_marcum_density": ("m,a,b", ln_marcum_density, MARCUM | {
+        "vast_a": lambda: (spread(0.1, 100), a := spread(100, 1e15), a + uniform(-30, 30)),
+        "far_tails": lambda: (spread(0.1, 100), spread(1e-100, 1e150), spread(1e-200, 1e150)),
+    }),
+    "hyp1f1": ("a,b,x", base.hyp1f1, KUMMER | {
+        "near_chi_mean": lambda: (uniform(-0.7, -0.3), b := spread(3e3, 1e12), -b * spread(0.1, 9)),
+    }),
+    "ln_hyp1f1": ("a,b,x", lambda a, b, x: x.hypgeom_1f1(a, b).log(), {
+        region: KUMMER[region] for region in ("any_sign", "tiny", "x_near_b")
+    }),
+}
+
+
+def value_and_cond(f: Function, args: Sequence[float]) -> list[str]:
+    """A whole argument counts as exact, so it adds nothing to the condition number."""
+    value = base.evaluate(f, args)
+    if float(value) in (0, float("inf"), float("-inf")):
+        return [repr(float(value)), "1"]
+    inexact = [i for i, x in enumerate(args) if x != round(x) or abs(x) > 1e3]
+    cond = sum(abs(float(base.evaluate(f, args, i) / value - 1)) for i in inexact) * 2.0**64
+    return [value.mid().str(20, radius=False), f"{min(cond, MAX_COND):.3g}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out_dir", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rows", type=int, default=25, help="rows per region")
+    options = parser.parse_args()
+    options.out_dir.mkdir(parents=True, exist_ok=True)
+    for name, (arg_names, f, regions) in TABLES.items():
+        rows = [["region", *arg_names.split(","), "value", "cond"]]
+        for region, draw in regions.items():
+            rng.seed(f"{options.seed} {name} {region}")
+            wanted = len(rows) + options.rows
+            while len(rows) < wanted:
+                args = draw()
+                try:
+                    rows.append([region, *map(repr, args), *value_and_cond(f, args)])
+                except ArithmeticError:
+                    continue
+        with open(options.out_dir / f"{name}.csv", "w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+if __name__ == "__main__":
+    main()
