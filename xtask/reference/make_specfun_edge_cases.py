@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write reference values beyond the regions of make_specfun_cases.py, in its format.
 
 The cases have extreme or nearly whole arguments, and cover the functions that

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write the coefficient tables in crates/specfun/src/tables/.
 
 Each fit interpolates at Chebyshev nodes in 80-digit arithmetic and is stored in

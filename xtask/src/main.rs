@@ -1,5 +1,6 @@
 //! Project tasks: figures, generated docs, simulations and comparisons with peers.
 
+mod accuracy;
 mod compare;
 mod generated;
 mod plot;
@@ -9,12 +10,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask", about)]
 enum Task {
+    /// Scores the crates on case files and writes docs/accuracy.md.
+    Accuracy(accuracy::Options),
     /// Times each feature beside its fastest peer and writes docs/performance.md.
     Compare(compare::Options),
 }
 
 fn main() -> std::process::ExitCode {
     let result = match Task::parse() {
+        Task::Accuracy(options) => accuracy::run(&options),
         Task::Compare(options) => compare::run(&options),
     };
     if let Err(error) = &result {

@@ -1,5 +1,7 @@
 //! Times each feature beside its fastest peer and writes docs/performance.md.
 
+mod specfun;
+
 use crate::generated::{self, Generated, root};
 use anyhow::{Context, Result, ensure};
 use std::hint::black_box;
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 type Measure = fn(&Options) -> Result<Vec<Section>>;
 
 /// Each part of the comparison, by the name that selects it.
-const PARTS: &[(&str, Measure)] = &[];
+const PARTS: &[(&str, Measure)] = &[("specfun", specfun::measure)];
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -1,0 +1,232 @@
+//! The special functions beside Boost, GSL, glibc and the xsf crate.
+
+use super::{Options, Peer, Row, Section};
+use crate::accuracy::REGIONS;
+use crate::accuracy::cases::{Call, FUNCTIONS, Function, Region};
+use crate::generated::root;
+use anyhow::{Context, Error, Result, ensure};
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+const INSTALL: &str = "install a C++17 compiler, GSL and Boost.Math \
+    (Debian: `apt install g++ libgsl-dev libboost-math-dev`), or set CXX and CXXFLAGS";
+
+/// The names that peers.cpp takes, and those that the tables show.
+const NATIVE_PEERS: [(&str, &str); 4] = [
+    ("boost_double", "Boost"),
+    ("boost", "Boost (long double)"),
+    ("gsl", "GSL"),
+    ("glibc", "glibc"),
+];
+
+/// Everyone is timed this many times in turn, so that a busy spell cannot hit one side only.
+const ROUNDS: usize = 3;
+
+/// The values that one library gave on one region, and its seconds per call.
+struct Run {
+    values: Vec<f64>,
+    seconds: f64,
+}
+
+/// Forms that xsf lacks are composed the obvious way.
+fn xsf_form(name: &str) -> Option<Call> {
+    Some(match name {
+        "gamma" => |&[x, ..]| xsf::gamma(x),
+        "ln_gamma" => |&[x, ..]| xsf::gammaln(x),
+        "digamma" => |&[x, ..]| xsf::digamma(x),
+        "pochhammer" => |&[x, a, ..]| xsf::pow_rising(x, a),
+        "gamma_p" => |&[a, x, ..]| xsf::gammainc(a, x),
+        "gamma_q" => |&[a, x, ..]| xsf::gammaincc(a, x),
+        "erfcx" => |&[x, ..]| xsf::erfcx(x),
+        "bessel_i" => |&[nu, x, ..]| xsf::bessel_i(nu, x),
+        "bessel_i_scaled" => |&[nu, x, ..]| xsf::bessel_ie(nu, x),
+        "ln_bessel_i" => |&[nu, x, ..]| xsf::bessel_ie(nu, x).ln() + x,
+        "bessel_i_ratio" => |&[nu, x, ..]| xsf::iv_ratio(nu + 1.0, x),
+        "bessel_k" => |&[nu, x, ..]| xsf::bessel_k(nu, x),
+        "bessel_k_scaled" => |&[nu, x, ..]| xsf::bessel_ke(nu, x),
+        "ln_bessel_k" => |&[nu, x, ..]| xsf::bessel_ke(nu, x).ln() - x,
+        "bessel_j" => |&[nu, x, ..]| xsf::bessel_j(nu, x),
+        "bessel_y" => |&[nu, x, ..]| xsf::bessel_y(nu, x),
+        "hyp1f1" => |&[a, b, x, _]| xsf::hyp1f1(a, b, x),
+        "ln_hyp1f1" => |&[a, b, x, _]| xsf::hyp1f1(a, b, x).ln(),
+        "marcum_q" => |&[m, a, b, _]| 1.0 - xsf::chndtr(b * b, 2.0 * m, a * a),
+        _ => return None,
+    })
+}
+
+/// Times as peers.cpp does: the best of up to 200 passes over all cases, in about 20 ms.
+fn run_here(call: Call, region: &Region) -> Run {
+    let (call, start) = (black_box(call), Instant::now());
+    let (mut values, mut best) = (vec![0.0; region.cases.len()], Duration::MAX);
+    for pass in 0..200 {
+        if start.elapsed() > Duration::from_millis(if pass < 5 { 1000 } else { 20 }) {
+            break;
+        }
+        let pass = Instant::now();
+        values
+            .iter_mut()
+            .zip(&region.cases)
+            .for_each(|(value, case)| *value = call(&case.args));
+        best = best.min(pass.elapsed());
+    }
+    Run {
+        seconds: best.as_secs_f64() / values.len() as f64,
+        values,
+    }
+}
+
+/// Compiles peers.cpp beside this program.
+fn build_native_peers() -> Result<PathBuf> {
+    let program = std::env::current_exe()?.with_file_name("specfun-peers");
+    let compiler = std::env::var("CXX").unwrap_or_else(|_| "c++".to_owned());
+    let output = Command::new(&compiler)
+        .args(["-std=c++17", "-O2"])
+        .arg(root().join("xtask/peers/peers.cpp"))
+        .args(
+            std::env::var("CXXFLAGS")
+                .unwrap_or_default()
+                .split_whitespace(),
+        )
+        .args(["-lgsl", "-lgslcblas", "-o"])
+        .arg(&program)
+        .output()
+        .with_context(|| format!("cannot run {compiler}; {INSTALL}"))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let cause = errors
+        .lines()
+        .find(|line| line.contains("error"))
+        .unwrap_or("failed");
+    ensure!(output.status.success(), "{cause}; {INSTALL}");
+    Ok(program)
+}
+
+/// One run for each region that the peer got through: none if it lacks the function.
+fn run_native(program: &Path, peer: &str, file: &Path) -> Result<Vec<Run>> {
+    let output = Command::new(program).arg(peer).arg(file).output()?;
+    let mut runs: Vec<Run> = Vec::new();
+    for line in String::from_utf8(output.stdout)?.lines() {
+        let number: f64 = line.rsplit(' ').next().unwrap_or(line).parse()?;
+        match runs.last_mut() {
+            Some(run) if !line.starts_with('#') => run.values.push(number),
+            _ => runs.push(Run {
+                values: Vec::new(),
+                seconds: number * 1e-9,
+            }),
+        }
+    }
+    Ok(runs)
+}
+
+/// For each region, our time and the fastest peer that is within our bound on every case.
+fn race(
+    program: &Path,
+    function: &Function,
+    regions: &[Region],
+) -> Result<Vec<(f64, Option<Peer>)>> {
+    let file = function.file_in(&root().join(REGIONS));
+    let here = |call| {
+        regions
+            .iter()
+            .map(|region| run_here(call, region))
+            .collect::<Vec<_>>()
+    };
+    let mut best: Vec<(f64, Option<Peer>)> = regions.iter().map(|_| (f64::MAX, None)).collect();
+    for _ in 0..ROUNDS {
+        let mut peers = vec![("xsf", xsf_form(function.name).map(here).unwrap_or_default())];
+        for (key, name) in NATIVE_PEERS {
+            peers.push((name, run_native(program, key, &file)?));
+        }
+        for (run, (ours, _)) in here(function.call).iter().zip(&mut best) {
+            *ours = ours.min(run.seconds);
+        }
+        for (name, runs) in peers {
+            for ((run, region), (_, fastest)) in runs.iter().zip(regions).zip(&mut best) {
+                let mut scored = region.cases.iter().zip(&run.values);
+                let is_accurate = scored
+                    .all(|(case, &value)| case.error(value) <= function.allowed(region, case));
+                if is_accurate
+                    && fastest
+                        .as_ref()
+                        .is_none_or(|peer| run.seconds < peer.seconds)
+                {
+                    *fastest = Some(Peer {
+                        name: name.to_owned(),
+                        seconds: run.seconds,
+                    });
+                }
+            }
+        }
+    }
+    Ok(best)
+}
+
+pub fn measure(_: &Options) -> Result<Vec<Section>> {
+    let program = build_native_peers()?;
+    let (mut typical, mut others, mut unrivalled) = (Vec::new(), Vec::new(), String::new());
+    let (mut ln_ratios, mut kummer_times) = (Vec::new(), String::new());
+    for function in FUNCTIONS {
+        let regions = function
+            .regions(&root().join(REGIONS))
+            .map_err(Error::msg)?;
+        if regions.is_empty() {
+            continue;
+        }
+        let is_headline = !["gamma", "erf"].contains(&function.family);
+        let results = race(&program, function, &regions)?;
+        let typical_time = results[0].0;
+        for (region, (ours, peer)) in regions.iter().zip(results) {
+            let case = format!("`{}`, {}", function.name, region.name);
+            if region.name.starts_with("chi_mean") {
+                kummer_times += &format!("- {case}: {:.2}\n", ours / typical_time);
+            }
+            let Some(peer) = peer else {
+                unrivalled += &format!("- {case}: {:.0} ns\n", ours * 1e9);
+                continue;
+            };
+            let is_typical = region.name == "typical";
+            if is_typical && is_headline {
+                ln_ratios.push((peer.seconds / ours).ln());
+            }
+            let target = Some(if is_typical && is_headline { 1.0 } else { 0.8 });
+            let rows = if is_typical {
+                &mut typical
+            } else {
+                &mut others
+            };
+            rows.push(Row {
+                case,
+                ours,
+                peer,
+                target,
+            });
+        }
+    }
+    let mean = (ln_ratios.iter().sum::<f64>() / ln_ratios.len() as f64).exp();
+    Ok(vec![
+        Section {
+            title: "Special functions, typical arguments".to_owned(),
+            method: "Each function runs over the cases of one region of [accuracy.md](accuracy.md). \
+                     A peer counts\nonly if it meets the bound given there on every case. The peers \
+                     are Boost.Math (with and without\npromotion to long double), GSL and glibc, \
+                     built with `-O2`, and the `xsf` crate."
+                .to_owned(),
+            rows: typical,
+            summary: format!(
+                "The geometric mean of the ratios for the Bessel, 1F1 and Marcum functions is \
+                 {mean:.2} (target 2)."
+            ),
+        },
+        Section {
+            title: "Special functions, other regions".to_owned(),
+            method: "The method is the same.".to_owned(),
+            rows: others,
+            summary: format!(
+                "No peer meets the bound in these regions, so only our time is given:\n\n\
+                 {unrivalled}\nTime on the chi-mean line, as a share of that of a typical 1F1 \
+                 (target: at most 1):\n\n{kummer_times}"
+            ),
+        },
+    ])
+}
