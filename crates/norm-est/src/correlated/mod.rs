@@ -1,0 +1,272 @@
+//! The norm under any Gaussian prior, noise covariance and measurement matrix.
+
+mod fit;
+mod moments;
+mod spectrum;
+mod tails;
+
+use crate::check::{FitCheck, positions_of_norms};
+use crate::entry::{Entry, Field, all_finite, parts};
+use crate::error::{self, Result};
+use crate::posterior::{NormPosterior, NormPosteriors, Spread};
+use crate::squares::norm;
+use crate::white::White;
+use lmmse::nalgebra::{DMatrix, DVector};
+use lmmse::{Covariance, Gaussian, Lmmse, Scalar, product};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
+use spectrum::Spectrum;
+use std::sync::Arc;
+
+/// Rows per matrix product.
+const BLOCK_ROWS: usize = 128;
+
+/// Y = HX + N with X and N Gaussian of any covariance, singular ones too; the aim is ‖X‖.
+///
+/// Results are computed by quadrature, not sampled. Building a model diagonalises the posterior
+/// covariance once, in O(n³); each row then costs one matrix-vector product. Needs the feature
+/// `correlated`.
+///
+/// ```
+/// use norm_est::CorrelatedModel;
+/// use norm_est::lmmse::nalgebra::{self, dmatrix, dvector};
+/// use norm_est::lmmse::{Covariance, Gaussian};
+///
+/// let spread = Covariance::dense(dmatrix![4.0, 1.9; 1.9, 1.0])?;
+/// let prior = Gaussian::new(dvector![3.0, 1.0], spread)?;
+/// let model = CorrelatedModel::new(&prior, &Covariance::isotropic(2, 0.25)?)?;
+/// let posterior = model.posterior(&[5.2, 1.7])?;
+/// assert!(posterior.probability_above(4.0)? > 0.99);
+/// # Ok::<(), norm_est::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct CorrelatedModel<F: Field + Scalar = f64> {
+    prior: Gaussian<F>,
+    measurement: Option<DMatrix<F>>,
+    noise: Covariance<F>,
+    /// From y to the posterior mean, along the axes of the posterior covariance.
+    to_centre: Affine<F>,
+    spectrum: Arc<Spectrum>,
+}
+
+impl<F: Field + Scalar> CorrelatedModel<F> {
+    /// Y = X + N.
+    ///
+    /// # Errors
+    /// The dimensions differ, or the model exceeds the size limits of `lmmse`.
+    pub fn new(prior: &Gaussian<F>, noise: &Covariance<F>) -> Result<Self> {
+        Self::build(prior, None, noise)
+    }
+
+    /// Y = HX + N, where `h` may have any number of rows.
+    ///
+    /// # Errors
+    /// The shapes disagree, `h` is not finite, or the model exceeds the size limits of `lmmse`.
+    pub fn with_measurement(
+        prior: &Gaussian<F>,
+        h: &DMatrix<F>,
+        noise: &Covariance<F>,
+    ) -> Result<Self> {
+        Self::build(prior, Some(h), noise)
+    }
+
+    pub(crate) fn build(
+        prior: &Gaussian<F>,
+        h: Option<&DMatrix<F>>,
+        noise: &Covariance<F>,
+    ) -> Result<Self> {
+        let linear = match h {
+            Some(h) => Lmmse::from_linear_model(prior, h, noise)?,
+            None => {
+                error::length("each side of noise", noise.dim(), prior.dim())?;
+                let identity = Covariance::isotropic(prior.dim(), 1.0)?.to_dense()?;
+                Lmmse::from_linear_model(prior, &identity, noise)?
+            }
+        };
+        let (variances, axes) = linear.posterior_covariance().principal_axes()?;
+        let rotation = axes.adjoint();
+        Ok(Self {
+            prior: prior.clone(),
+            measurement: h.cloned(),
+            noise: noise.clone(),
+            to_centre: Affine {
+                matrix: product(&rotation, linear.gain())?,
+                offset: rotation * linear.offset(),
+            },
+            spectrum: Arc::new(Spectrum::new(variances.as_slice(), <F as Scalar>::PARTS)),
+        })
+    }
+
+    /// The law of X.
+    pub fn prior(&self) -> &Gaussian<F> {
+        &self.prior
+    }
+
+    /// H, or `None` where it is the identity.
+    pub fn measurement(&self) -> Option<&DMatrix<F>> {
+        self.measurement.as_ref()
+    }
+
+    /// The covariance of N.
+    pub fn noise(&self) -> &Covariance<F> {
+        &self.noise
+    }
+
+    /// The optimal estimate E[‖X‖ | y].
+    ///
+    /// # Errors
+    /// `y` has the wrong length or an entry that is not finite.
+    pub fn estimate(&self, y: &[F]) -> Result<f64> {
+        Ok(self.posterior(y)?.mean())
+    }
+
+    /// The optimal estimate for each row of `ys`, in memory that does not grow with their number.
+    ///
+    /// # Errors
+    /// The rows have the wrong length, or an entry is not finite; the first such row is named.
+    pub fn estimate_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<Array1<f64>> {
+        let mut out = error::zeros(ys.nrows())?;
+        self.to_centre
+            .each_row(ys, |row, centre| out[row] = self.spectrum.moments(centre).0)?;
+        Ok(out.into())
+    }
+
+    /// The law of ‖X‖ given `y`.
+    ///
+    /// # Errors
+    /// As [`estimate`](Self::estimate).
+    pub fn posterior(&self, y: &[F]) -> Result<NormPosterior> {
+        error::length("y", y.len(), self.noise.dim())?;
+        all_finite("y", None, y.into())?;
+        let mut centre = Vec::new();
+        self.to_centre
+            .each_row(aview1(y).insert_axis(Axis(0)), |_, found| {
+                centre = found.to_vec()
+            })?;
+        Ok(NormPosterior {
+            spread: self.spectrum.clone(),
+            centre,
+        })
+    }
+
+    /// The law of ‖X‖ for each row of `ys`.
+    ///
+    /// # Errors
+    /// As [`estimate_rows`](Self::estimate_rows).
+    pub fn posterior_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<NormPosteriors> {
+        let dim = self.prior.dim();
+        let mut centres = error::zeros(ys.nrows().saturating_mul(dim))?;
+        self.to_centre.each_row(ys, |row, centre| {
+            centres[row * dim..][..dim].copy_from_slice(centre)
+        })?;
+        let centres = Array2::from_shape_vec((ys.nrows(), dim), centres).expect("it has that size");
+        Ok(NormPosteriors {
+            spread: self.spectrum.clone(),
+            centres,
+        })
+    }
+
+    /// Tests whether the rows of `ys` could have come from this model. The distance from the mean
+    /// is that of Mahalanobis.
+    ///
+    /// # Errors
+    /// As [`estimate_rows`](Self::estimate_rows), or there are no rows.
+    pub fn check_fit<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<FitCheck> {
+        error::count("the number of rows to check", ys.nrows(), 1, usize::MAX)?;
+        let signal = match &self.measurement {
+            Some(h) => self.prior.transform(h, &DVector::zeros(h.nrows()))?,
+            None => self.prior.clone(),
+        };
+        let covariance = signal.covariance().to_dense()? + self.noise.to_dense()?;
+        let (variances, axes) = Covariance::dense(covariance)?.principal_axes()?;
+        let mean = axes.ad_mul(signal.mean());
+
+        // A direction without variance is no degree of freedom, but a step along it must count.
+        let largest = variances.max().max(f64::MIN_POSITIVE);
+        let is_free = |variance: f64| variance > 1e-13 * largest;
+        let stds =
+            variances.map(|v| F::from_real(if is_free(v) { v } else { 1e-10 * largest }.sqrt()));
+        let mut whiten = Affine {
+            matrix: axes.adjoint(),
+            offset: -mean.component_div(&stds),
+        };
+        whiten
+            .matrix
+            .column_iter_mut()
+            .for_each(|mut column| column.component_div_assign(&stds));
+        let mut from_mean = error::zeros(ys.nrows())?;
+        whiten.each_row(ys, |row, lengths| from_mean[row] = norm(lengths))?;
+        let rank = variances.iter().filter(|&&v| is_free(v)).count() as f64;
+        let sphere = White::new(
+            rank.max(1.0) * <F as Scalar>::PARTS as f64 / 2.0,
+            rank.sqrt(),
+        );
+
+        let law = Spectrum::new(variances.as_slice(), <F as Scalar>::PARTS);
+        let centre: Vec<f64> = mean.iter().map(|entry| entry.modulus()).collect();
+        Ok(FitCheck::new(
+            &sphere,
+            &from_mean,
+            positions_of_norms(&law, &centre, ys)?,
+        ))
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Affine<F: Scalar> {
+    matrix: DMatrix<F>,
+    offset: DVector<F>,
+}
+
+impl<F: Field + Scalar> Affine<F> {
+    /// Calls `visit` with each row's index and the moduli of its image.
+    fn each_row<T: Entry<Field = F>>(
+        &self,
+        ys: ArrayView2<T>,
+        mut visit: impl FnMut(usize, &[f64]),
+    ) -> Result<()> {
+        error::length("each row", ys.ncols(), self.matrix.ncols())?;
+        let mut moduli = vec![0.0; self.offset.len()];
+        each_block(ys, |first, block| {
+            let images = product(&self.matrix, &block)?;
+            for (row, image) in (first..).zip(images.as_slice().chunks_exact(moduli.len())) {
+                for ((modulus, &entry), &offset) in
+                    moduli.iter_mut().zip(image).zip(self.offset.as_slice())
+                {
+                    *modulus = match *parts(&[entry + offset]) {
+                        [re, im] => crate::squares::hypot(re, im),
+                        ref real => real[0].abs(),
+                    };
+                }
+                error::in_range("the norm", Some(row), norm(&moduli))?;
+                visit(row, &moduli);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Calls `visit` with the index of each block's first row and its rows, checked, as columns.
+fn each_block<T: Entry<Field: Scalar>>(
+    ys: ArrayView2<T>,
+    mut visit: impl FnMut(usize, DMatrix<T::Field>) -> Result<()>,
+) -> Result<()> {
+    for (first, block) in (0..)
+        .step_by(BLOCK_ROWS)
+        .zip(ys.axis_chunks_iter(Axis(0), BLOCK_ROWS))
+    {
+        let entries: Vec<_> = match block.as_slice() {
+            Some(entries) => entries.iter().map(|entry| entry.widen()).collect(),
+            None => block.iter().map(|entry| entry.widen()).collect(),
+        };
+        if !crate::entry::Storage::sum_squares(&entries, None).is_finite() {
+            (first..)
+                .zip(block.outer_iter())
+                .try_for_each(|(row, y)| all_finite("y", Some(row), y))?;
+        }
+        visit(
+            first,
+            DMatrix::from_vec(block.ncols(), block.nrows(), entries),
+        )?;
+    }
+    Ok(())
+}

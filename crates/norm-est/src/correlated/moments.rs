@@ -1,0 +1,161 @@
+//! The deficit d = 1 − E√Q/√(E Q) of a quadratic form, from its Laplace transform:
+//!
+//! d = 1/(2√π) ∫ (L(u/M) − e^−u) u^(−3/2) du, with M = E Q, by the trapezoid rule in ln u.
+//!
+//! The rule holds under any shift of its nodes, so one grid in s = u/M serves every observation.
+//! On it, ln L + u is a table times the aᵢ, and is a sum of positive terms.
+
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E};
+
+const LANES: usize = 8;
+/// The integrand is analytic for |Im ln u| < π/2, so the error is about exp(−π²/STEP).
+const STEP: f64 = 9.0 / 32.0;
+const GROUP_SPAN: f64 = STEP * LANES as f64;
+/// An integral starts below this ln u; the nodes to the left of it are extrapolated.
+const START: f64 = -5.0;
+/// Groups of nodes to the left of those that M = 1 needs. They reach M = 4e15.
+const LEFT_GROUPS: usize = 16;
+/// The most groups in one integral. The slowest integrand falls as 1/u, and has gone by then.
+const LONGEST: usize = 17;
+
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+struct Lanes([f64; LANES]);
+
+#[derive(Debug)]
+struct Group {
+    s: Lanes,
+    inverse_root_s: Lanes,
+    /// Σ κ (sθᵢ − ln(1 + sθᵢ)).
+    central: Lanes,
+    /// s²θᵢ/(1 + sθᵢ), the coefficient of each aᵢ.
+    slopes: Vec<Lanes>,
+}
+
+#[derive(Debug)]
+pub(super) struct LaplaceGrid {
+    groups: Vec<Group>,
+    /// Weights of the first group, which also stand for all nodes to its left.
+    first_weights: Lanes,
+}
+
+fn x_minus_ln_1p(x: f64) -> f64 {
+    if x < 0.05 {
+        x * x * (2..15).rfold(0.0, |sum, k| 1.0 / f64::from(k) - x * sum)
+    } else {
+        x - x.ln_1p()
+    }
+}
+
+impl LaplaceGrid {
+    /// The `thetas` are in units of the total variance.
+    pub(super) fn new(kappa: f64, thetas: &[f64]) -> Self {
+        let group = |index: usize| {
+            let first = START + (index as f64 - LEFT_GROUPS as f64) * GROUP_SPAN;
+            let s: [f64; LANES] = std::array::from_fn(|lane| (first + lane as f64 * STEP).exp());
+            let central = |s: f64| {
+                kappa
+                    * thetas
+                        .iter()
+                        .map(|theta| x_minus_ln_1p(s * theta))
+                        .sum::<f64>()
+            };
+            Group {
+                s: Lanes(s),
+                inverse_root_s: Lanes(s.map(|s| s.sqrt().recip())),
+                central: Lanes(s.map(central)),
+                slopes: thetas
+                    .iter()
+                    .map(|theta| Lanes(s.map(|s| s * s * theta / (1.0 + s * theta))))
+                    .collect(),
+            }
+        };
+        // Near 0 the integrand is Σ cₖ u^(k + 3/2): geometric sequences with ratios ρₖ. If q is the
+        // polynomial with those roots and q(1) = 1, its partial sums give the weights that are
+        // exact for the first `LANES` of them.
+        let mut q = [0.0; LANES + 1];
+        q[0] = 1.0;
+        for k in 0..LANES {
+            let rho = ((k as f64 + 1.5) * STEP).exp();
+            q = std::array::from_fn(|j| {
+                (rho * q[j] - if j > 0 { q[j - 1] } else { 0.0 }) / (rho - 1.0)
+            });
+        }
+        Self {
+            groups: (0..LEFT_GROUPS + LONGEST).map(group).collect(),
+            first_weights: Lanes(std::array::from_fn(|j| q[..=j].iter().sum())),
+        }
+    }
+
+    /// For aᵢ = (centreᵢ/`unit`)² and M = `mean`; `None` if M is beyond the grid.
+    pub(super) fn deficit(&self, centre: &[f64], unit: f64, mean: f64) -> Option<f64> {
+        let first = LEFT_GROUPS.checked_sub((mean.ln() / GROUP_SPAN).ceil() as usize)?;
+        let groups = &self.groups[first..first + LONGEST];
+        let sum = dispatch!(Level::new(), simd => self.integrate(simd, groups, centre, unit, mean));
+        Some(sum * STEP * FRAC_2_SQRT_PI / (4.0 * mean.sqrt()))
+    }
+
+    #[inline(always)]
+    fn integrate<S: Simd>(
+        &self,
+        simd: S,
+        groups: &[Group],
+        centre: &[f64],
+        unit: f64,
+        mean: f64,
+    ) -> f64 {
+        let inverse = 1.0 / unit;
+        let squares: Vec<f64> = centre.iter().map(|m| (m * inverse).powi(2)).collect();
+        let (fours, rest) = squares.as_chunks::<4>();
+        let zero = f64x8::splat(simd, 0.0);
+        let mut weights = self.first_weights.load(simd);
+        let mut sum = 0.0;
+        for group in groups {
+            let mut excess = [group.central.load(simd), zero, zero, zero];
+            let (slopes, last_slopes) = group.slopes.as_chunks::<4>();
+            for (slopes, a) in slopes.iter().zip(fours) {
+                for i in 0..4 {
+                    excess[i] = slopes[i].load(simd).mul_add(a[i], excess[i]);
+                }
+            }
+            for (slope, &a) in last_slopes.iter().zip(rest) {
+                excess[0] = slope.load(simd).mul_add(a, excess[0]);
+            }
+            let excess = (excess[0] + excess[1]) + (excess[2] + excess[3]);
+            let (scale, fraction) = split_exp((excess - group.s.load(simd) * mean).min(0.0));
+            let bound = scale.mul_add(fraction, scale) * group.inverse_root_s.load(simd);
+            let (scale, fraction) = split_exp(-excess);
+            sum -= (bound * scale.mul_add(fraction, scale - 1.0) * weights).reduce_sum();
+            if bound.as_slice()[LANES - 1] < 1e-15 * sum {
+                break;
+            }
+            weights = zero + 1.0;
+        }
+        sum
+    }
+}
+
+impl Lanes {
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+}
+
+/// eˣ for x ≤ 0 as 2ᵏ(1 + fraction), from which eˣ − 1 follows without cancellation.
+#[inline(always)]
+fn split_exp<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
+    // Adding this leaves the biased exponent of 2ᵏ in the low bits.
+    const ROUNDER: f64 = (3u64 << 51) as f64 + 1023.0;
+    let x = x.max(-300.0);
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let r = (rounded - ROUNDER).mul_add(-std::f64::consts::LN_2, x);
+    let mut coefficient = 1.0 / 479_001_600.0;
+    let mut series = r * coefficient;
+    for k in (2..=12).rev() {
+        coefficient *= f64::from(k);
+        series = (series + coefficient) * r;
+    }
+    (f64x8::from_bits(rounded.to_bits() << 52), series)
+}

@@ -1,0 +1,126 @@
+//! The norm of a Gaussian vector whose covariance has any eigenvalues.
+//!
+//! With κ = ½ for real and 1 for complex entries, θᵢ = variance/κ and aᵢ = |mean|² along each axis,
+//! the square Q has the Laplace transform L(s) = Π (1 + sθᵢ)^−κ exp(−s aᵢ/(1 + sθᵢ)).
+
+use super::moments::LaplaceGrid;
+use super::tails::QuadraticForm;
+use crate::posterior::Spread;
+use crate::quantile::{Tail, invert_tail};
+use crate::squares::{hypot, norm};
+use specfun::gaussian_q;
+
+#[derive(Debug)]
+pub(super) struct Spectrum {
+    kappa: f64,
+    /// The root of the total variance.
+    floor: f64,
+    /// In units of the total variance.
+    thetas: Vec<f64>,
+    grid: LaplaceGrid,
+}
+
+impl Spectrum {
+    pub(super) fn new(variances: &[f64], parts: usize) -> Self {
+        let kappa = parts as f64 / 2.0;
+        let stds: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
+        let floor = norm(&stds);
+        let theta = |&std: &f64| {
+            if std > 0.0 {
+                (std / floor).powi(2) / kappa
+            } else {
+                0.0
+            }
+        };
+        let thetas: Vec<f64> = stds.iter().map(theta).collect();
+        Self {
+            kappa,
+            floor,
+            grid: LaplaceGrid::new(kappa, &thetas),
+            thetas,
+        }
+    }
+
+    fn rms(&self, centre: &[f64]) -> f64 {
+        hypot(self.floor, norm(centre))
+    }
+
+    /// √(Var Q)/(2 √E Q): the standard deviation of the norm where that is relatively small.
+    fn linearised_std_dev(&self, centre: &[f64], rms: f64) -> f64 {
+        let floor_share = (self.floor / rms).powi(2);
+        let term = |(&theta, &m): (&f64, &f64)| {
+            theta * (self.kappa * theta * floor_share + 2.0 * (m / rms).powi(2))
+        };
+        0.5 * self.floor * self.thetas.iter().zip(centre).map(term).sum::<f64>().sqrt()
+    }
+
+    /// A tail at `x`, and the log density there.
+    fn evaluate(&self, centre: &[f64], tail: Tail, x: f64) -> (f64, f64) {
+        let rms = self.rms(centre);
+        // The norm is a Lipschitz function of a Gaussian vector, so tails beyond 40 of the floor
+        // underflow. Below 1e-100 of the root mean square, the lower one is under 1e-100.
+        if self.floor == 0.0 || (x - rms).abs() > 40.0 * self.floor || x < 1e-100 * rms {
+            return (tail.of_point(rms, x), f64::NEG_INFINITY);
+        }
+        if self.floor < 1e-10 * rms {
+            // The skewness is now below the effect of rounding x.
+            let std_dev = self.linearised_std_dev(centre, rms).max(f64::MIN_POSITIVE);
+            let z = (x - rms) / std_dev;
+            let ln_density = -0.5 * (z * z + std::f64::consts::TAU.ln()) - std_dev.ln();
+            return (
+                gaussian_q(if tail == Tail::Upper { z } else { -z }),
+                ln_density,
+            );
+        }
+        let scale = (self.floor / x).powi(2);
+        let terms = self
+            .thetas
+            .iter()
+            .zip(centre)
+            .map(|(theta, m)| (theta * scale, (m / x).powi(2)));
+        let smaller = if x > rms { Tail::Upper } else { Tail::Lower };
+        let (mass, density) = QuadraticForm::new(self.kappa, terms).at_one(smaller);
+        (
+            if tail == smaller { mass } else { 1.0 - mass },
+            (2.0 * density).ln() - x.ln(),
+        )
+    }
+}
+
+impl Spread for Spectrum {
+    fn moments(&self, centre: &[f64]) -> (f64, f64) {
+        let rms = self.rms(centre);
+        if self.floor == 0.0 {
+            return (rms, 0.0);
+        }
+        match self
+            .grid
+            .deficit(centre, self.floor, (rms / self.floor).powi(2))
+        {
+            Some(d) => (rms * (1.0 - d), rms * (d * (2.0 - d)).sqrt()),
+            None => {
+                let std_dev = self.linearised_std_dev(centre, rms);
+                (rms - 0.5 * std_dev * (std_dev / rms), std_dev)
+            }
+        }
+    }
+
+    fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64 {
+        self.evaluate(centre, tail, x).0
+    }
+
+    fn quantile(&self, centre: &[f64], tail: Tail, p: f64) -> f64 {
+        let rms = self.rms(centre);
+        if self.floor == 0.0 {
+            return rms;
+        }
+        let variation = 2.0 * self.linearised_std_dev(centre, rms) / rms;
+        invert_tail(
+            |tail, x| self.evaluate(centre, tail, x),
+            tail,
+            p,
+            rms,
+            variation,
+        )
+    }
+}

@@ -1,0 +1,222 @@
+//! The posterior law of the norm, under any model.
+
+use crate::entry::{Entry, Field};
+use crate::error::{self, Result};
+use crate::model::{Estimator, NormModel};
+use crate::quantile::Tail;
+use ndarray::{Array1, Array2, ArrayView2, Axis};
+use std::sync::Arc;
+
+/// The posterior covariance of a model, which no observation changes.
+///
+/// A `centre` holds the length of the posterior mean within each eigenspace of that covariance.
+pub(crate) trait Spread: std::fmt::Debug + Send + Sync {
+    /// The mean and standard deviation of the norm.
+    fn moments(&self, centre: &[f64]) -> (f64, f64);
+    fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64;
+    fn quantile(&self, centre: &[f64], tail: Tail, p: f64) -> f64;
+
+    fn means(&self, centres: ArrayView2<f64>) -> Array1<f64> {
+        each_centre(centres, |centre| self.moments(centre).0)
+    }
+
+    fn std_devs(&self, centres: ArrayView2<f64>) -> Array1<f64> {
+        each_centre(centres, |centre| self.moments(centre).1)
+    }
+
+    fn interval(&self, centre: &[f64], level: f64) -> (f64, f64) {
+        let outside = (1.0 - level) / 2.0;
+        (
+            self.quantile(centre, Tail::Lower, outside),
+            self.quantile(centre, Tail::Upper, outside),
+        )
+    }
+}
+
+fn each_centre<T>(centres: ArrayView2<f64>, f: impl Fn(&[f64]) -> T) -> Array1<T> {
+    let flat = centres.to_slice().expect("centres are stored row by row");
+    flat.chunks_exact(centres.ncols()).map(f).collect()
+}
+
+fn check_level(level: f64) -> Result<f64> {
+    error::require(
+        level > 0.0 && level < 1.0,
+        "level",
+        level,
+        "a probability in (0, 1), such as 0.95",
+    )
+}
+
+fn check_threshold(threshold: f64) -> Result<f64> {
+    error::require(!threshold.is_nan(), "threshold", threshold, "a number")
+}
+
+/// The law of ‖X‖ given one observation. Everything here is computed, not sampled.
+///
+/// ```
+/// let model = norm_est::NormModel::new(3, 0.5)?;
+/// let posterior = model.posterior(&[3.0, 0.0, -4.0])?;
+/// let (low, high) = posterior.credible_interval(0.95)?;
+/// assert!(low < posterior.mean() && posterior.mean() < high);
+/// assert!((posterior.probability_above(high)? - 0.025).abs() < 1e-12);
+/// # Ok::<(), norm_est::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct NormPosterior {
+    pub(crate) spread: Arc<dyn Spread>,
+    pub(crate) centre: Vec<f64>,
+}
+
+impl NormPosterior {
+    /// The optimal estimate of the norm.
+    pub fn mean(&self) -> f64 {
+        self.spread.moments(&self.centre).0
+    }
+
+    /// The root mean square error of [`mean`](Self::mean), given this observation.
+    pub fn std_dev(&self) -> f64 {
+        self.spread.moments(&self.centre).1
+    }
+
+    /// The square of [`std_dev`](Self::std_dev).
+    pub fn variance(&self) -> f64 {
+        self.std_dev().powi(2)
+    }
+
+    /// The interval that holds the norm with probability `level`, with equal mass on either side.
+    ///
+    /// # Errors
+    /// `level` is not in (0, 1).
+    pub fn credible_interval(&self, level: f64) -> Result<(f64, f64)> {
+        Ok(self.spread.interval(&self.centre, check_level(level)?))
+    }
+
+    /// P(‖X‖ > `threshold`).
+    ///
+    /// # Errors
+    /// `threshold` is NaN.
+    pub fn probability_above(&self, threshold: f64) -> Result<f64> {
+        Ok(self
+            .spread
+            .probability(&self.centre, Tail::Upper, check_threshold(threshold)?))
+    }
+
+    /// P(‖X‖ ≤ `threshold`), such as the probability of an outage.
+    ///
+    /// # Errors
+    /// `threshold` is NaN.
+    pub fn probability_below(&self, threshold: f64) -> Result<f64> {
+        Ok(self
+            .spread
+            .probability(&self.centre, Tail::Lower, check_threshold(threshold)?))
+    }
+
+    /// The value that the norm stays at or below with probability `p`.
+    ///
+    /// # Errors
+    /// `p` is not in [0, 1].
+    pub fn quantile(&self, p: f64) -> Result<f64> {
+        error::require((0.0..=1.0).contains(&p), "p", p, "a probability in [0, 1]")?;
+        Ok(self.spread.quantile(&self.centre, Tail::Lower, p))
+    }
+}
+
+/// One [`NormPosterior`] for each row of a batch. Each summary is computed when it is asked for.
+#[derive(Debug, Clone)]
+pub struct NormPosteriors {
+    pub(crate) spread: Arc<dyn Spread>,
+    pub(crate) centres: Array2<f64>,
+}
+
+impl NormPosteriors {
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.centres.nrows()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The posterior of one row, or `None` past the end.
+    pub fn get(&self, row: usize) -> Option<NormPosterior> {
+        let posterior = || NormPosterior {
+            spread: self.spread.clone(),
+            centre: self.centres.row(row).to_vec(),
+        };
+        (row < self.len()).then(posterior)
+    }
+
+    /// The optimal estimates.
+    pub fn means(&self) -> Array1<f64> {
+        self.spread.means(self.centres.view())
+    }
+
+    /// The posterior standard deviations.
+    pub fn std_devs(&self) -> Array1<f64> {
+        self.spread.std_devs(self.centres.view())
+    }
+
+    /// Each row's [`credible_interval`](NormPosterior::credible_interval), as (low, high).
+    ///
+    /// # Errors
+    /// `level` is not in (0, 1).
+    pub fn credible_intervals(&self, level: f64) -> Result<Array1<(f64, f64)>> {
+        check_level(level)?;
+        Ok(each_centre(self.centres.view(), |centre| {
+            self.spread.interval(centre, level)
+        }))
+    }
+
+    /// Each row's P(‖X‖ > `threshold`).
+    ///
+    /// # Errors
+    /// `threshold` is NaN.
+    pub fn probabilities_above(&self, threshold: f64) -> Result<Array1<f64>> {
+        check_threshold(threshold)?;
+        let above = |centre: &[f64]| self.spread.probability(centre, Tail::Upper, threshold);
+        Ok(each_centre(self.centres.view(), above))
+    }
+}
+
+impl<F: Field> NormModel<F> {
+    /// The law of ‖X‖ given `y`.
+    ///
+    /// # Errors
+    /// As [`estimate`](Self::estimate).
+    pub fn posterior(&self, y: &[F]) -> Result<NormPosterior> {
+        self.estimate(Estimator::NormOfMean, y)
+            .map(|centre| self.posterior_about(centre))
+    }
+
+    /// The law of ‖X‖ given ‖y‖.
+    ///
+    /// # Errors
+    /// As [`estimate_from_norm`](Self::estimate_from_norm).
+    pub fn posterior_from_norm(&self, y_norm: f64) -> Result<NormPosterior> {
+        self.centre_from_norm(Estimator::Mmse, y_norm)
+            .map(|centre| self.posterior_about(centre))
+    }
+
+    /// The law of ‖X‖ for each row of `ys`.
+    ///
+    /// # Errors
+    /// As [`estimate_rows`](Self::estimate_rows).
+    pub fn posterior_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<NormPosteriors> {
+        let centres = self
+            .estimate_rows(Estimator::NormOfMean, ys)?
+            .insert_axis(Axis(1));
+        Ok(NormPosteriors {
+            spread: self.spread.clone(),
+            centres,
+        })
+    }
+
+    pub(crate) fn posterior_about(&self, centre: f64) -> NormPosterior {
+        NormPosterior {
+            spread: self.spread.clone(),
+            centre: vec![centre],
+        }
+    }
+}

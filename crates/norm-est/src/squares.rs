@@ -1,0 +1,232 @@
+//! Sums of squares in one pass, for every memory layout, with an error that does not grow with
+//! the length: short plain sums feed a compensated one.
+
+use crate::entry::{Storage, parts, reals};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use ndarray::{ArrayView1, ArrayView2, Axis};
+use std::ops::{Add, RangeInclusive, Sub};
+
+/// Where a sum of squares has neither overflowed nor lost digits to underflow.
+pub(crate) const TRUSTED: RangeInclusive<f64> = 1e-250..=1e300;
+/// How many terms are added plainly.
+const RUN: usize = 16;
+const LANES: usize = 8;
+
+/// The map yᵢ ↦ gain · yᵢ + offsetᵢ, applied to the real parts before they are squared.
+#[derive(Clone, Copy)]
+pub struct Shift<'a> {
+    pub(crate) gain: f64,
+    pub(crate) offset: &'a [f64],
+}
+
+/// Kahan's compensated sum.
+#[derive(Clone, Copy, Default)]
+struct Compensated<V> {
+    sum: V,
+    excess: V,
+}
+
+impl<V: Copy + Add<Output = V> + Sub<Output = V>> Compensated<V> {
+    #[inline(always)]
+    fn add(&mut self, term: V) {
+        let term = term - self.excess;
+        let sum = self.sum + term;
+        self.excess = (sum - self.sum) - term;
+        self.sum = sum;
+    }
+}
+
+/// The norm of finite values at any scale, in two scalar passes.
+pub(crate) fn rescaled_norm(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let scale = match values
+        .clone()
+        .fold(0.0, |top: f64, value| top.max(value.abs()))
+    {
+        1e100.. => 2f64.powi(-600),
+        1e-100.. => 1.0,
+        _ => 2f64.powi(600),
+    };
+    let mut total = Compensated::default();
+    values.for_each(|value| total.add((value * scale) * (value * scale)));
+    total.sum.sqrt() / scale
+}
+
+/// The norm of finite values at any scale.
+pub(crate) fn norm(values: &[f64]) -> f64 {
+    let square = of_slice(values, None);
+    if TRUSTED.contains(&square) {
+        square.sqrt()
+    } else {
+        rescaled_norm(values.iter().copied())
+    }
+}
+
+/// √(a² + b²), without the cost of `hypot` at ordinary scales.
+#[inline]
+pub(crate) fn hypot(a: f64, b: f64) -> f64 {
+    let square = a * a + b * b;
+    if TRUSTED.contains(&square) {
+        square.sqrt()
+    } else {
+        a.hypot(b)
+    }
+}
+
+pub(crate) fn of_slice<R: Copy + Into<f64>>(y: &[R], shift: Option<Shift>) -> f64 {
+    if y.len() < LANES {
+        return y
+            .iter()
+            .enumerate()
+            .map(|(i, &y)| shifted(y.into(), i, shift).powi(2))
+            .sum();
+    }
+    dispatch!(Level::new(), simd => long_row(simd, y, shift))
+}
+
+/// Writes one sum per row. A NaN or an infinity in a row makes its sum one too.
+pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
+    let (level, width) = (Level::new(), ys.ncols() * T::PARTS);
+    let stride = |axis| ys.stride_of(Axis(axis)).unsigned_abs();
+    match ys.as_slice().map(parts) {
+        Some(flat) if width < LANES => dispatch!(level, _simd => match width {
+            1 => short_rows::<_, 1>(flat, shift, out),
+            2 => short_rows::<_, 2>(flat, shift, out),
+            3 => short_rows::<_, 3>(flat, shift, out),
+            4 => short_rows::<_, 4>(flat, shift, out),
+            5 => short_rows::<_, 5>(flat, shift, out),
+            6 => short_rows::<_, 6>(flat, shift, out),
+            _ => short_rows::<_, 7>(flat, shift, out),
+        }),
+        _ if width >= LANES && ys.stride_of(Axis(1)) == 1 => dispatch!(level, simd => {
+            for (y, out) in ys.outer_iter().zip(out) {
+                let y = y.to_slice().expect("the stride is 1");
+                *out = long_row(simd, parts(y), shift);
+            }
+        }),
+        _ if ys.nrows() >= LANES && (stride(0) < stride(1) || width < LANES) => {
+            dispatch!(level, _simd => by_columns(ys, shift, out))
+        }
+        _ => ys
+            .outer_iter()
+            .zip(out)
+            .for_each(|(y, out)| *out = strided_row(y, shift)),
+    }
+}
+
+#[inline(always)]
+fn shifted(value: f64, index: usize, shift: Option<Shift>) -> f64 {
+    shift.map_or(value, |shift| shift.gain * value + shift.offset[index])
+}
+
+#[inline(always)]
+fn short_rows<R: Copy + Into<f64>, const N: usize>(
+    flat: &[R],
+    shift: Option<Shift>,
+    out: &mut [f64],
+) {
+    let gain = shift.map_or(1.0, |shift| shift.gain);
+    let offset: [f64; N] = std::array::from_fn(|i| shifted(0.0, i, shift));
+    for (y, out) in flat.as_chunks::<N>().0.iter().zip(out) {
+        *out = (0..N)
+            .map(|i| (gain * y[i].into() + offset[i]).powi(2))
+            .sum();
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd, R: Copy + Into<f64>>(
+    simd: S,
+    y: &[R],
+    at: usize,
+    shift: Option<Shift>,
+) -> f64x8<S> {
+    let y = &y[at..at + LANES];
+    let y = f64x8::from_fn(simd, |i| y[i].into());
+    match shift {
+        Some(shift) => y.mul_add(
+            shift.gain,
+            f64x8::from_slice(simd, &shift.offset[at..at + LANES]),
+        ),
+        None => y,
+    }
+}
+
+/// A contiguous row of at least `LANES` parts.
+#[inline(always)]
+fn long_row<S: Simd, R: Copy + Into<f64>>(simd: S, y: &[R], shift: Option<Shift>) -> f64 {
+    const BLOCK: usize = RUN * LANES;
+    const KEEP_LAST: [f64; 2 * LANES] = [
+        0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.,
+    ];
+    let zero = f64x8::splat(simd, 0.0);
+    let mut total = Compensated {
+        sum: zero,
+        excess: zero,
+    };
+    let mut at = 0;
+    while y.len() - at > BLOCK {
+        let mut run = zero;
+        for step in 0..RUN {
+            let z = load(simd, y, at + step * LANES, shift);
+            run = z.mul_add(z, run);
+        }
+        total.add(run);
+        at += BLOCK;
+    }
+    let mut run = zero;
+    while y.len() - at > LANES {
+        let z = load(simd, y, at, shift);
+        run = z.mul_add(z, run);
+        at += LANES;
+    }
+    // The last load overlaps the one before it.
+    let keep = f64x8::from_slice(simd, &KEEP_LAST[y.len() - at..][..LANES]);
+    let z = load(simd, y, y.len() - LANES, shift) * keep;
+    (z.mul_add(z, run) + total.sum).reduce_sum()
+}
+
+fn strided_row<T: Storage>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
+    let (mut total, mut run) = (Compensated::default(), 0.0);
+    reals(y).enumerate().for_each(|(i, value)| {
+        run += shifted(value, i, shift).powi(2);
+        if i % RUN == RUN - 1 {
+            total.add(std::mem::take(&mut run));
+        }
+    });
+    total.sum + run
+}
+
+#[inline(always)]
+fn by_columns<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
+    let mut totals = vec![Compensated::default(); if ys.ncols() > RUN { out.len() } else { 0 }];
+    out.fill(0.0);
+    for (j, column) in ys.columns().into_iter().enumerate() {
+        if j % RUN == 0 {
+            totals
+                .iter_mut()
+                .zip(&mut *out)
+                .for_each(|(total, run)| total.add(std::mem::take(run)));
+        }
+        let gain = shift.map_or(1.0, |shift| shift.gain);
+        let offset = [0, T::PARTS - 1].map(|part| shifted(0.0, j * T::PARTS + part, shift));
+        let square = |entry: &T| -> f64 {
+            let parts = parts(std::slice::from_ref(entry));
+            (0..T::PARTS)
+                .map(|i| (gain * parts[i].into() + offset[i]).powi(2))
+                .sum()
+        };
+        if let Some(column) = column.as_slice() {
+            for (run, entry) in out.iter_mut().zip(column) {
+                *run += square(entry);
+            }
+        } else {
+            for (i, run) in out.iter_mut().enumerate() {
+                *run += square(&column[i]);
+            }
+        }
+    }
+    totals
+        .iter()
+        .zip(out)
+        .for_each(|(total, run)| *run += total.sum);
+}

@@ -1,0 +1,175 @@
+//! The stored forms of models and summaries. Loading goes through the same checks as building.
+
+use crate::entry::Field;
+use crate::error::{self, Error, Result};
+use crate::{NoncentralChi, NormModel, NormSummary};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub(crate) const VERSION: u32 = 1;
+
+/// Implements serde's traits for a type through its stored form, which has a `version`.
+macro_rules! store_as {
+    ([$($generics:tt)*] $value:ty, $stored:ty) => {
+        impl<$($generics)*> Serialize for $value {
+            fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                <$stored>::save(self).serialize(serializer)
+            }
+        }
+
+        impl<'de, $($generics)*> Deserialize<'de> for $value {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                let stored = <$stored>::deserialize(deserializer)?;
+                let loaded = match stored.version {
+                    VERSION => stored.load(),
+                    found => Err(Error::Version { found, expected: VERSION }),
+                };
+                loaded.map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Model<F> {
+    version: u32,
+    dim: usize,
+    /// 1 for real entries, 2 for complex ones.
+    parts: usize,
+    noise_std: f64,
+    signal_std: f64,
+    signal_mean: Option<Vec<F>>,
+}
+
+impl<F: Field> Model<F> {
+    fn save(model: &NormModel<F>) -> Self {
+        Self {
+            version: VERSION,
+            dim: model.dim(),
+            parts: F::PARTS,
+            noise_std: model.noise_std(),
+            signal_std: model.signal_std(),
+            signal_mean: model.signal_mean().map(<[F]>::to_vec),
+        }
+    }
+
+    fn load(self) -> Result<NormModel<F>> {
+        error::length("each entry (1 if real, 2 if complex)", self.parts, F::PARTS)?;
+        NormModel::build(
+            self.dim,
+            self.noise_std,
+            self.signal_std,
+            self.signal_mean.as_deref(),
+        )
+    }
+}
+
+store_as!([F: Field + Serialize + DeserializeOwned] NormModel<F>, Model<F>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Summary {
+    version: u32,
+    len: usize,
+    norm: f64,
+    posterior_mean_norm: Option<f64>,
+}
+
+impl Summary {
+    fn save(
+        &NormSummary {
+            len,
+            norm,
+            posterior_mean_norm,
+        }: &NormSummary,
+    ) -> Self {
+        Self {
+            version: VERSION,
+            len,
+            norm,
+            posterior_mean_norm,
+        }
+    }
+
+    fn load(self) -> Result<NormSummary> {
+        let check = |name, norm| {
+            error::require(self.len > 0 || norm == 0.0, name, norm, "0, as len is 0")?;
+            error::non_negative(name, norm)
+        };
+        let centre = self
+            .posterior_mean_norm
+            .map(|norm| check("posterior_mean_norm", norm));
+        Ok(NormSummary {
+            len: self.len,
+            norm: check("norm", self.norm)?,
+            posterior_mean_norm: centre.transpose()?,
+        })
+    }
+}
+
+store_as!([] NormSummary, Summary);
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Chi {
+    version: u32,
+    dof: f64,
+    lambda: f64,
+}
+
+impl Chi {
+    fn save(law: &NoncentralChi) -> Self {
+        Self {
+            version: VERSION,
+            dof: law.dof(),
+            lambda: law.lambda(),
+        }
+    }
+
+    fn load(self) -> Result<NoncentralChi> {
+        NoncentralChi::new(self.dof, self.lambda)
+    }
+}
+
+store_as!([] NoncentralChi, Chi);
+
+#[cfg(feature = "correlated")]
+mod correlated {
+    use super::*;
+    use crate::CorrelatedModel;
+    use lmmse::nalgebra::DMatrix;
+    use lmmse::{Covariance, Gaussian, Scalar};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(deny_unknown_fields, bound = "")]
+    struct Correlated<F: Scalar> {
+        version: u32,
+        prior: Gaussian<F>,
+        noise: Covariance<F>,
+        /// Column by column, with as many rows as the noise has.
+        measurement: Option<Vec<F>>,
+    }
+
+    impl<F: Field + Scalar> Correlated<F> {
+        fn save(model: &CorrelatedModel<F>) -> Self {
+            Self {
+                version: VERSION,
+                prior: model.prior().clone(),
+                noise: model.noise().clone(),
+                measurement: model.measurement().map(|h| h.as_slice().to_vec()),
+            }
+        }
+
+        fn load(self) -> Result<CorrelatedModel<F>> {
+            let (rows, columns) = (self.noise.dim(), self.prior.dim());
+            let h = self.measurement.map(|entries| {
+                error::length("measurement", entries.len(), rows.saturating_mul(columns))
+                    .map(|()| DMatrix::from_vec(rows, columns, entries))
+            });
+            CorrelatedModel::build(&self.prior, h.transpose()?.as_ref(), &self.noise)
+        }
+    }
+
+    store_as!([F: Field + Scalar] CorrelatedModel<F>, Correlated<F>);
+}

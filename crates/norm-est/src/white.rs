@@ -1,0 +1,119 @@
+//! The norm of a vector that is white Gaussian about a known centre.
+
+use crate::chi::NoncentralChi;
+use crate::deficit_curve::DeficitCurve;
+use crate::posterior::Spread;
+use crate::quantile::Tail;
+use crate::squares::hypot;
+use ndarray::{Array1, ArrayView2};
+use specfun::chi_mean_deficit;
+use std::sync::OnceLock;
+
+/// From this many rows, fitting the curve costs less than computing each deficit.
+const CURVE_FROM_ROWS: usize = 128;
+/// Beyond this (centre/floor)², the spread is lost in the rounding of the norm.
+const SHARP: f64 = 1e60;
+
+#[derive(Debug)]
+pub(crate) struct White {
+    /// Half the number of real coordinates.
+    pub(crate) b: f64,
+    /// The root mean square distance from the centre.
+    pub(crate) floor: f64,
+    curve: OnceLock<DeficitCurve>,
+}
+
+impl White {
+    pub(crate) fn new(b: f64, floor: f64) -> Self {
+        Self {
+            b,
+            floor,
+            curve: OnceLock::new(),
+        }
+    }
+
+    /// The standard deviation of one real coordinate.
+    pub(crate) fn coordinate_std(&self) -> f64 {
+        self.floor / (2.0 * self.b).sqrt()
+    }
+
+    /// The choice rests on the batch alone, so that a result never depends on earlier calls.
+    pub(crate) fn curve_for(&self, rows: usize) -> Option<&DeficitCurve> {
+        (rows >= CURVE_FROM_ROWS).then(|| self.curve.get_or_init(|| DeficitCurve::new(self.b)))
+    }
+
+    /// (centre/floor)², which is t/b. `min` also absorbs the NaN of 0/0.
+    fn ratio(&self, centre: f64) -> f64 {
+        (centre / self.floor).powi(2).min(SHARP)
+    }
+
+    pub(crate) fn deficit(&self, centre: f64) -> f64 {
+        chi_mean_deficit(self.b, self.b * self.ratio(centre))
+    }
+
+    pub(crate) fn root_mean_square(&self, centre: f64) -> f64 {
+        hypot(self.floor, centre)
+    }
+
+    /// The letter's (6) after Kummer's transformation, as plug-in 2 times (1 − d).
+    pub(crate) fn mean(&self, centre: f64) -> f64 {
+        self.root_mean_square(centre) * (1.0 - self.deficit(centre))
+    }
+
+    pub(crate) fn std_dev(&self, centre: f64) -> f64 {
+        let d = self.deficit(centre);
+        self.floor * ((1.0 + self.ratio(centre)) * d * (2.0 - d)).sqrt()
+    }
+
+    /// The law of the norm in units of `coordinate_std`, unless it is a single point.
+    pub(crate) fn law(&self, centre: f64) -> Option<NoncentralChi> {
+        let law = || NoncentralChi::new(2.0 * self.b, centre / self.coordinate_std()).ok();
+        (self.ratio(centre) < SHARP).then(law).flatten()
+    }
+}
+
+impl Spread for White {
+    fn moments(&self, centre: &[f64]) -> (f64, f64) {
+        (self.mean(centre[0]), self.std_dev(centre[0]))
+    }
+
+    fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64 {
+        match self.law(centre[0]) {
+            Some(law) => law.tail(tail, x / self.coordinate_std()),
+            None => tail.of_point(centre[0], x),
+        }
+    }
+
+    fn quantile(&self, centre: &[f64], tail: Tail, p: f64) -> f64 {
+        self.law(centre[0])
+            .map_or(centre[0], |law| law.invert(tail, p) * self.coordinate_std())
+    }
+
+    fn means(&self, centres: ArrayView2<f64>) -> Array1<f64> {
+        let centres = centres.column(0);
+        let Some(curve) = self.curve_for(centres.len()) else {
+            return centres.map(|&centre| self.mean(centre));
+        };
+        let mut means: Vec<f64> = centres.iter().map(|centre| centre * centre).collect();
+        if !curve.means(self.floor, 1.0, &mut means) {
+            for (mean, &centre) in means
+                .iter_mut()
+                .zip(centres)
+                .filter(|(mean, _)| mean.is_nan())
+            {
+                *mean = self.mean(centre);
+            }
+        }
+        means.into()
+    }
+
+    fn std_devs(&self, centres: ArrayView2<f64>) -> Array1<f64> {
+        let centres = centres.column(0);
+        let Some(curve) = self.curve_for(centres.len()) else {
+            return centres.map(|&centre| self.std_dev(centre));
+        };
+        let mut ratios: Vec<f64> = centres.iter().map(|&centre| self.ratio(centre)).collect();
+        curve.std_devs(&mut ratios);
+        Array1::from(ratios) * self.floor
+    }
+}

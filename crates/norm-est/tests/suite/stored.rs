@@ -1,0 +1,57 @@
+use norm_est::{Complex, Estimator, NoncentralChi, NormModel, NormSummary};
+use serde_json::{from_str, to_string};
+
+const MODEL: &str =
+    r#"{"version":1,"dim":2,"parts":1,"noise_std":1.0,"signal_std":2.0,"signal_mean":[5.0,0.0]}"#;
+const SUMMARY: &str = r#"{"version":1,"len":2,"norm":5.0,"posterior_mean_norm":null}"#;
+const CHI: &str = r#"{"version":1,"dof":2.0,"lambda":0.5}"#;
+
+#[test]
+fn version_1_opens_and_is_written_unchanged() {
+    let model: NormModel = from_str(MODEL).unwrap();
+    crate::assert_close(
+        model.estimate(Estimator::NormOfMean, &[2.5, 5.0]).unwrap(),
+        5.0,
+        1e-15,
+    );
+    assert_eq!(to_string(&model).unwrap(), MODEL);
+    let summary = NormSummary::new(&[3.0, 4.0]).unwrap();
+    assert_eq!(
+        (
+            from_str::<NormSummary>(SUMMARY).unwrap(),
+            to_string(&summary).unwrap().as_str()
+        ),
+        (summary, SUMMARY)
+    );
+    assert_eq!(
+        from_str::<NoncentralChi>(CHI).unwrap(),
+        NoncentralChi::new(2.0, 0.5).unwrap()
+    );
+}
+
+#[test]
+fn invalid_values_are_refused_by_name() {
+    let refusal = |from, to| {
+        from_str::<NormModel>(&MODEL.replace(from, to))
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(refusal("n\":1", "n\":9").contains("format version is 9"));
+    assert!(refusal("std\":1.0", "std\":-1.0").contains("noise_std is -1.0"));
+    assert!(refusal("5.0,", "").contains("signal_mean has length 1"));
+    assert!(from_str::<NormModel<Complex<f64>>>(&MODEL.replace("[5.0,0.0]", "null")).is_err());
+    assert!(from_str::<NormSummary>(&SUMMARY.replace("5.0", "-5.0")).is_err());
+    assert!(from_str::<NoncentralChi>(&CHI.replace("2.0", "0.0")).is_err());
+}
+
+#[cfg(feature = "correlated")]
+#[test]
+fn a_correlated_model_of_version_1_opens() {
+    const STORED: &str = include_str!("../cases/correlated_model_v1.json");
+    let model: norm_est::CorrelatedModel = from_str(STORED).unwrap();
+    // Its prior is N(0, I), and it measures the first entry exactly.
+    let half_normal_mean = model.posterior(&[0.0]).unwrap().mean();
+    crate::assert_close(half_normal_mean, std::f64::consts::FRAC_2_PI.sqrt(), 1e-13);
+    assert_eq!(to_string(&model).unwrap(), STORED.trim());
+    assert!(from_str::<norm_est::CorrelatedModel>(&STORED.replace("[1.0,0.0]", "[1.0]")).is_err());
+}
