@@ -1,0 +1,78 @@
+//! The crate's error type.
+
+use crate::Comparison;
+
+/// Why a run gave no result.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A number is outside its domain.
+    #[error("{name} is {value}, expected {expected}")]
+    Domain {
+        /// The argument.
+        name: &'static str,
+        /// What it was.
+        value: f64,
+        /// Its domain.
+        expected: &'static str,
+    },
+    /// A trial's parts do not fit each other, the names given, or the first trial.
+    #[error("trial {trial} has the wrong shape: {reason}")]
+    Shape {
+        /// The trial's index.
+        trial: u64,
+        /// What is wrong.
+        reason: String,
+    },
+    /// Some trials gave a NaN or an infinity. Leaving them out could bias the result, so the rest
+    /// is offered only here.
+    #[error("{count} trials gave NaN or infinity, the first being trial {first}")]
+    FailedTrials {
+        /// How many.
+        count: u64,
+        /// The index of the first, which [`Runner::rng_for`](crate::Runner::rng_for) replays.
+        first: u64,
+        /// The summary of the other trials.
+        rest: Box<Comparison>,
+    },
+    /// The errors are so large that their fourth powers, which standard errors need, overflow.
+    #[error("a statistic exceeds the range of f64; rescale the problem")]
+    Overflow,
+    /// No estimator has this name.
+    #[error("no estimator is called {name:?}, expected one of {known:?}")]
+    UnknownEstimator {
+        /// The name asked for.
+        name: String,
+        /// The names in the comparison.
+        known: Vec<String>,
+    },
+    /// Two results cannot be merged.
+    #[error("cannot merge: {0}")]
+    Merge(&'static str),
+    /// A norm estimator refused its input.
+    #[error(transparent)]
+    NormEst(#[from] norm_est::Error),
+    /// A linear estimator refused its input.
+    #[error(transparent)]
+    Lmmse(#[from] lmmse::Error),
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn require(
+    holds: bool,
+    name: &'static str,
+    value: f64,
+    expected: &'static str,
+) -> Result<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::Domain {
+            name,
+            value,
+            expected,
+        })
+    }
+}
