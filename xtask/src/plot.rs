@@ -66,7 +66,8 @@ impl Chart {
         }
     }
 
-    /// Adds a series in the palette's colour number `colour`. A log axis leaves out values ≤ 0.
+    /// Adds a series in the palette's colour number `colour`. A log axis leaves out values ≤ 0,
+    /// and the legend a series without a name.
     pub fn add(
         &mut self,
         name: &str,
@@ -185,8 +186,7 @@ impl Chart {
             .x_desc(&self.axes[0].0)
             .y_desc(&self.axes[1].0)
             .draw()?;
-        let line_height = ((HEIGHT - 70) / self.series.len() as i32).clamp(1, 24);
-        for (series, line) in self.series.iter().zip(0..) {
+        for series in &self.series {
             series.draw(
                 &page,
                 series
@@ -195,6 +195,10 @@ impl Chart {
                     .map(|point| chart.backend_coord(point))
                     .collect(),
             )?;
+        }
+        let legend = self.series.iter().filter(|series| !series.name.is_empty());
+        let line_height = ((HEIGHT - 70) / legend.clone().count().max(1) as i32).clamp(1, 24);
+        for (series, line) in legend.zip(0..) {
             let at = |dx: i32, dy: i32| {
                 (
                     (WIDTH - LEGEND_WIDTH + 12 + dx) * ZOOM,

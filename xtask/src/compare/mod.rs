@@ -1,5 +1,6 @@
 //! Times each feature beside its fastest peer and writes docs/performance.md.
 
+mod norm;
 mod specfun;
 
 use crate::generated::{self, Generated, root};
@@ -11,7 +12,11 @@ use std::time::{Duration, Instant};
 type Measure = fn(&Options) -> Result<Vec<Section>>;
 
 /// Each part of the comparison, by the name that selects it.
-const PARTS: &[(&str, Measure)] = &[("specfun", specfun::measure)];
+const PARTS: &[(&str, Measure)] = &[
+    ("norm-est", norm::measure),
+    ("sim", norm::measure_sim),
+    ("specfun", specfun::measure),
+];
 
 #[derive(clap::Args)]
 pub struct Options {

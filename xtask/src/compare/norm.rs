@@ -1,0 +1,230 @@
+//! `norm-est` and `sim` beside NumPy and SciPy.
+
+use super::{Options, Peer, Row, Section, seconds_per_call};
+use anyhow::Result;
+use lmmse::nalgebra::DMatrix;
+use lmmse::{Covariance, Gaussian};
+use ndarray::{Array2, ShapeBuilder};
+use norm_est::{CorrelatedModel, Estimator::Mmse, NoncentralChi, NormModel};
+use rand::{Rng, SeedableRng};
+use sim::Runner;
+use sim::scenario::{Letter, LetterNorms, Scenario};
+use std::hint::black_box;
+
+const SCRIPT: &str = "norm_peers.py";
+const NUMBERS: usize = 12_000_000;
+
+fn observations(rows: usize, dim: usize) -> Array2<f64> {
+    let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+    Array2::from_shape_simple_fn((rows, dim), || {
+        2f64.sqrt() * rng.sample::<f64, _>(rand_distr::StandardNormal)
+    })
+}
+
+fn section(title: &str, method: &str, rows: Vec<Row>) -> Section {
+    Section {
+        title: title.into(),
+        method: method.into(),
+        rows,
+        summary: String::new(),
+    }
+}
+
+pub fn measure(options: &Options) -> Result<Vec<Section>> {
+    Ok(vec![
+        batches(options)?,
+        single_calls(options)?,
+        correlated(options)?,
+    ])
+}
+
+fn batches(options: &Options) -> Result<Section> {
+    let mut rows = Vec::new();
+    let mut add =
+        |case: String, ours: f64, job: &str, dim: usize, layout: &str, target| -> Result<()> {
+            let peer = options.python_peer(SCRIPT, &[&job, &dim, &(NUMBERS / dim), &layout])?;
+            rows.push(Row {
+                case,
+                ours,
+                peer,
+                target,
+            });
+            Ok(())
+        };
+    for dim in [1, 2, 3, 7, 12, 33, 64, 200, 1024, 5000] {
+        let (ys, model) = (observations(NUMBERS / dim, dim), NormModel::new(dim, 1.0)?);
+        let ours = seconds_per_call(|| model.estimate_rows(Mmse, ys.view()));
+        let (optimal, plug_in) = match dim {
+            3 => (Some(40.0), 2.0),
+            64 => (Some(40.0), 1.2),
+            1024 => (Some(20.0), 1.2),
+            _ => (None, 1.0),
+        };
+        if optimal.is_some() {
+            add(format!("n = {dim}"), ours, "optimal", dim, "C", optimal)?;
+        }
+        add(
+            format!("n = {dim}, peer does plug-in 2"),
+            ours,
+            "plug_in",
+            dim,
+            "C",
+            Some(plug_in),
+        )?;
+        if dim == 33 {
+            let (single, mut fortran) = (ys.mapv(|y| y as f32), Array2::zeros(ys.dim().f()));
+            fortran.assign(&ys);
+            let ours = seconds_per_call(|| model.estimate_rows(Mmse, single.view()));
+            add(
+                "n = 33, f32, peer does plug-in 2".into(),
+                ours,
+                "plug_in",
+                dim,
+                "f32",
+                Some(1.0),
+            )?;
+            let ours = seconds_per_call(|| model.estimate_rows(Mmse, fortran.view()));
+            add(
+                "n = 33, Fortran order, peer does plug-in 2".into(),
+                ours,
+                "plug_in",
+                dim,
+                "F",
+                Some(1.0),
+            )?;
+        }
+    }
+    let method = "`estimate_rows(Mmse)` on 12 million numbers at σ = 1, the allocation of the result included.\n\
+                  SciPy's `hyp1f1` is timed even where it returns infinity. Where the peer does only the cheap\n\
+                  plug-in 2, we still compute the optimal estimate.";
+    Ok(section("Norms of a batch", method, rows))
+}
+
+fn single_calls(options: &Options) -> Result<Section> {
+    let mut rows = Vec::new();
+    let mut add = |case: String, ours: f64, job: &str, dim: usize, target| -> Result<()> {
+        rows.push(Row {
+            case,
+            ours,
+            peer: options.python_peer(SCRIPT, &[&job, &dim, &1000, &"C"])?,
+            target,
+        });
+        Ok(())
+    };
+    for dim in [3, 64, 1024] {
+        let ys = observations(1000, dim);
+        let y = ys.row(0).to_vec();
+        let ours = seconds_per_call(|| NormModel::new(dim, black_box(1.0))?.estimate(Mmse, &y));
+        add(
+            format!("one estimate on a new model, n = {dim}"),
+            ours,
+            "single",
+            dim,
+            None,
+        )?;
+        let law =
+            |y: ndarray::ArrayView1<f64>| NoncentralChi::new(dim as f64, (y.dot(&y) / 2.0).sqrt());
+        let laws = ys.outer_iter().map(law).collect::<Result<Vec<_>, _>>()?;
+        let each = |f: &dyn Fn(&NoncentralChi) -> f64| {
+            seconds_per_call(|| laws.iter().map(f).sum::<f64>()) / 1000.0
+        };
+        add(
+            format!("quantile, {dim} degrees of freedom"),
+            each(&|law| law.quantile(0.025) + law.quantile(0.975)) / 2.0,
+            "quantile",
+            dim,
+            Some(3.0),
+        )?;
+        add(
+            format!("upper tail, {dim} degrees of freedom"),
+            each(&|law| law.sf((2.0 * dim as f64).sqrt())),
+            "tail",
+            dim,
+            None,
+        )?;
+    }
+    let method = "Time per value. The laws are the posteriors of 1,000 rows at σ = 1, which SciPy gets as one array.\n\
+                  The quantiles are at 2.5% and 97.5%.";
+    Ok(section(
+        "Single estimates and the noncentral chi law",
+        method,
+        rows,
+    ))
+}
+
+fn correlated(options: &Options) -> Result<Section> {
+    let mut rows = Vec::new();
+    for dim in [7, 64, 200] {
+        let covariance = Covariance::dense(DMatrix::from_fn(dim, dim, |i, j| {
+            0.9f64.powi(i.abs_diff(j) as i32)
+        }))?;
+        let model = CorrelatedModel::new(
+            &Gaussian::zero_mean(covariance),
+            &Covariance::isotropic(dim, 1.0)?,
+        )?;
+        let ys = observations(2000, dim);
+        let ours = seconds_per_call(|| model.estimate_rows(ys.view()));
+        let peer = options.python_peer(SCRIPT, &[&"correlated", &dim, &2000, &"C"])?;
+        rows.push(Row {
+            case: format!("n = {dim}"),
+            ours,
+            peer,
+            target: (dim == 64).then_some(20.0),
+        });
+    }
+    let method = "`CorrelatedModel::estimate_rows` on 2,000 rows, with correlations 0.9^|i − j| and σ = 1; set-up is not\n\
+                  timed on either side. The peer is a Monte Carlo mean of 4,000 draws a row, good to about 3 digits\n\
+                  where ours has 12. It shares the draws between rows, so that its work is one matrix product.";
+    Ok(section("Correlated norms", method, rows))
+}
+
+pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
+    fn time(threads: usize, trials: u64, scenario: &impl Scenario) -> Result<f64> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()?;
+        Ok(
+            pool.install(|| seconds_per_call(|| Runner::new(1, trials).simulate(scenario)))
+                / trials as f64,
+        )
+    }
+    let mut rows = Vec::new();
+    for (dim, target) in [(3, None), (10, Some(5.0)), (100, Some(5.0)), (1000, None)] {
+        let trials = 5_000_000 / dim.max(10);
+        let (ours, peer) = (
+            time(1, trials as u64, &Letter::new(dim, 1.0)?)?,
+            options.python_peer(SCRIPT, &[&"experiment", &dim, &trials, &"C"])?,
+        );
+        rows.push(Row {
+            case: format!("full vectors, n = {dim}"),
+            ours,
+            peer,
+            target,
+        });
+    }
+    let ourselves = |name: &str, seconds| Peer {
+        name: name.into(),
+        seconds,
+    };
+    let vectors = Letter::new(100, 1.0)?;
+    let (ours, peer) = (
+        time(2, 2_000_000, &vectors)?,
+        ourselves("ours on one thread", time(1, 2_000_000, &vectors)?),
+    );
+    rows.push(Row {
+        case: "full vectors, n = 100, two threads".into(),
+        ours,
+        peer,
+        target: Some(1.8),
+    });
+    let norms = |dim| time(1, 500_000, &LetterNorms::new(dim, 1.0)?);
+    rows.push(Row {
+        case: "norms only, n = 10⁹".into(),
+        ours: norms(1_000_000_000)?,
+        peer: ourselves("ours at n = 10", norms(10)?),
+        target: Some(0.5),
+    });
+    let method = "Time per trial of the letter's experiment at σ = 1: draw, apply the four estimators, and summarise.\n\
+                  The peer keeps only each MSE and its standard error, and works in chunks that fit the cache.";
+    Ok(vec![section("Simulation", method, rows)])
+}

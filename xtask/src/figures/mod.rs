@@ -1,0 +1,36 @@
+//! The figures under docs/figures/.
+
+mod lecture;
+mod letter;
+
+use crate::generated::Generated;
+use crate::plot::Chart;
+use anyhow::Result;
+
+type Draw = fn() -> Result<Chart>;
+
+const FIGURES: &[(&str, Draw)] = &[
+    ("letter-fig1", letter::estimators),
+    ("letter-fig2", letter::risks),
+    ("theorem3-noise", letter::limits_in_noise),
+    ("theorem3-dimension", letter::limit_in_dimension),
+    ("credible-band", letter::credible_band),
+    ("uniform-prior", lecture::uniform_prior),
+    ("orthogonality", lecture::orthogonality),
+];
+
+pub fn files() -> Result<Vec<Generated>> {
+    let files: Result<Vec<_>> = FIGURES
+        .iter()
+        .map(|(stem, draw)| draw()?.files(stem))
+        .collect();
+    Ok(files?.into_iter().flatten().collect())
+}
+
+/// The points (x, `f`(x)).
+fn curve<E>(
+    xs: impl IntoIterator<Item = f64>,
+    f: impl Fn(f64) -> Result<f64, E>,
+) -> Result<Vec<(f64, f64)>, E> {
+    xs.into_iter().map(|x| Ok((x, f(x)?))).collect()
+}
