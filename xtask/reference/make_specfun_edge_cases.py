@@ -58,6 +58,17 @@ def bessel_i_scaled(nu: arb, x: arb) -> arb:
     return x.bessel_i(nu, scaled=True)
 
 
+def hyp1f1(a: arb, b: arb, x: arb) -> arb:
+    """Arb has no value at a negative whole b, where the series may still end in time."""
+    if not (b.is_integer() and a.is_integer() and b <= a <= 0):
+        return base.hyp1f1(a, b, x)
+    total = term = arb(1)
+    for k in range(-int(float(a))):
+        term *= (a + k) * x / ((b + k) * (k + 1))
+        total += term
+    return total
+
+
 def around(centre: Callable[[float], float], low: float, high: float, width: float) -> Sampler:
     """A log-uniform first argument, and a second within `width` of a point that it sets."""
     return lambda: (first := spread(low, high), centre(first) + uniform(-width, width))
@@ -140,7 +151,9 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
         "vast_a": lambda: (spread(0.1, 100), a := spread(100, 1e15), a + uniform(-30, 30)),
         "far_tails": lambda: (spread(0.1, 100), spread(1e-100, 1e150), spread(1e-200, 1e150)),
     }),
-    "hyp1f1": ("a,b,x", base.hyp1f1, KUMMER | {
+    "hyp1f1": ("a,b,x", hyp1f1, KUMMER | {
+        "whole_negative_b": lambda: (a := whole(-400, -1), a - whole(0, 99), uniform(-300, 50)),
+        "tiny_b": lambda: (whole(-400, 400) / 2, signed(1e-300, 1e-3), signed(0.1, 400)),
         "near_chi_mean": lambda: (uniform(-0.7, -0.3), b := spread(3e3, 1e12), -b * spread(0.1, 9)),
     }),
     "ln_hyp1f1": ("a,b,x", lambda a, b, x: x.hypgeom_1f1(a, b).log(), {

@@ -139,10 +139,10 @@ def gamma() -> Iterator[str]:
 def erf() -> Iterator[str]:
     def erfcx_piece(piece: int) -> list[mp.mpf]:
         def f(u: mp.mpf) -> mp.mpf:
-            x = 2 * (piece + u) / (8 - piece - u)
+            x = 2 * (piece + u) / (64 - piece - u)
             return (x + 2) * mp.exp(x * x) * mp.erfc(x)
 
-        return fit(f, (0, 1), 13)
+        return fit(f, (-0.5, 0.5 if piece < 64 else 0), 8)
 
     def quantile_piece(piece: int) -> list[mp.mpf]:
         def f(u: mp.mpf) -> mp.mpf:
@@ -153,8 +153,13 @@ def erf() -> Iterator[str]:
 
     yield table(
         "ERFCX",
-        "(x + 2) erfcx(x) in the fractional part of 8x/(x + 2); its whole part picks the row.",
-        [erfcx_piece(piece) for piece in range(8)],
+        "(x + 2) erfcx(x) in 64x/(x + 2) less the nearest whole number, which picks the row.",
+        [erfcx_piece(piece) for piece in range(65)],
+    )
+    yield table(
+        "ERFCX_CENTRE",
+        "erfcx(x) for |x| ≤ 1/8.",
+        fit(lambda x: mp.exp(x * x) * mp.erfc(x), (-0.125, 0.125), 12),
     )
     yield table(
         "QUANTILE_CENTRE",

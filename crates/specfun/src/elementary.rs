@@ -6,7 +6,7 @@ use crate::tables::elementary::{ATANH_TAIL, SIN_PI};
 pub const NEGLIGIBLE: f64 = f64::EPSILON / 4.0;
 
 /// From here on every double is a whole number.
-const ALL_WHOLE: f64 = 1.0 / f64::EPSILON;
+pub const ALL_WHOLE: f64 = 1.0 / f64::EPSILON;
 
 /// Σ cₖ xᵏ. Two chains in x² halve the latency; c₀ goes in last, for the least rounding.
 #[inline(always)]

@@ -1,9 +1,9 @@
 //! The error function and the tail of the Gaussian law.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use crate::elementary::polynomial;
-use crate::tables::erf::{ERFCX, QUANTILE_CENTRE, QUANTILE_TAIL};
+use crate::elementary::{ALL_WHOLE, polynomial};
+use crate::tables::erf::{ERFCX, ERFCX_CENTRE, QUANTILE_CENTRE, QUANTILE_TAIL};
 use crate::wide::Wide;
 
 /// The error function, erf x = (2/√π) ∫₀ˣ exp(-t²) dt, for any x.
@@ -25,8 +25,10 @@ pub fn erfc(x: f64) -> f64 {
 /// ```
 #[inline]
 pub fn erfcx(x: f64) -> f64 {
-    if x >= 0.0 {
+    if x > 0.125 {
         erfcx_positive(x)
+    } else if x >= -0.125 {
+        polynomial(x, &ERFCX_CENTRE)
     } else if x < -27.0 {
         f64::INFINITY
     } else if x < -6.2 {
@@ -39,12 +41,13 @@ pub fn erfcx(x: f64) -> f64 {
 #[inline]
 fn erfcx_positive(x: f64) -> f64 {
     if x > 1e8 {
-        return 0.5 * std::f64::consts::FRAC_2_SQRT_PI / x; // DLMF 7.12.1
+        return 0.5 * FRAC_2_SQRT_PI / x; // DLMF 7.12.1
     }
     let scale = 1.0 / (x + 2.0);
-    let position = 8.0 * x * scale;
-    let row = position as u32 % 8;
-    scale * polynomial(position - f64::from(row), &ERFCX[row as usize])
+    let position = 64.0 * x * scale;
+    let rounded = position + ALL_WHOLE;
+    let row = usize::from(rounded.to_bits() as u8).min(64);
+    scale * polynomial(position - (rounded - ALL_WHOLE), &ERFCX[row])
 }
 
 /// exp(scale·x²) for a power of two `scale`, free of the rounding of x².

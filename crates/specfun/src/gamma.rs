@@ -26,11 +26,12 @@ pub(crate) const IN_RANGE_BELOW: f64 = 169.0;
 /// assert!((specfun::gamma(0.5).powi(2) - std::f64::consts::PI).abs() < 1e-14);
 /// ```
 pub fn gamma(x: f64) -> f64 {
+    if x.abs() < 1e-17 {
+        return 1.0 / x;
+    }
     let n = nearest(x);
     if x > 0.0 && x < 171.5 || x.abs() < IN_RANGE_BELOW && x != n {
         gamma_split(n, x - n)
-    } else if x == 0.0 {
-        1.0 / x
     } else if is_pole(x) || x.is_nan() {
         f64::NAN
     } else if x > 172.0 {
@@ -119,12 +120,8 @@ fn digamma_core(z: f64) -> f64 {
 /// 1/Γ(1 + z) - 1 for |z| ≤ 1/2.
 #[inline]
 pub(crate) fn reciprocal_gamma_excess(z: f64) -> f64 {
-    // Powers of a tiny z would be subnormal, which is slow.
-    z * if z.abs() < 1e-17 {
-        RECIPROCAL_GAMMA[0]
-    } else {
-        polynomial(z, &RECIPROCAL_GAMMA)
-    }
+    // The nudge keeps the square of a tiny z from being subnormal, which is slow.
+    z * polynomial(z + 1e-100, &RECIPROCAL_GAMMA)
 }
 
 /// ln Γ(1 + z) for z ≥ -1/2, which keeps its relative accuracy as z nears 0.
@@ -157,14 +154,15 @@ fn gamma_split(n: f64, z: f64) -> f64 {
 
 #[inline]
 fn gamma_from_one(n: f64, z: f64) -> f64 {
-    if n < 20.0 {
-        let (mut product, mut k) = (1.0, n - 1.0);
-        while k > 1.0 {
-            product *= (z + k) * (z + (k - 1.0));
-            k -= 2.0;
+    if n < 32.0 && (z != 0.0 || n < 24.0) {
+        // Two products, so that neither waits for the other.
+        let (mut products, mut k) = ([1.0, 1.0], [n - 1.0, n - 2.0]);
+        while k[1] > 0.0 {
+            products = [products[0] * (z + k[0]), products[1] * (z + k[1])];
+            k = [k[0] - 2.0, k[1] - 2.0];
         }
-        let last = if k == 1.0 { z + 1.0 } else { 1.0 };
-        return product * last / (1.0 + reciprocal_gamma_excess(z));
+        let last = 1.0 + z * k[0];
+        return products[0] * products[1] * (last / (1.0 + reciprocal_gamma_excess(z)));
     }
     // The ratio to Γ(n) by Stirling's series: its exponent is small, so little is lost in exp.
     let x = n + z;

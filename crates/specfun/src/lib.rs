@@ -1,4 +1,4 @@
-//! Special functions of real arguments.
+#![doc = include_str!("../README.md")]
 
 mod bessel;
 mod chi_mean;

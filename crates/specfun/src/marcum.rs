@@ -3,10 +3,10 @@
 //! With x = a²/2 and y = b²/2, Q is the integral of exp(x/s + ys - x - y) s⁻ᵐ/(1 - s) ds/(2πi)
 //! along a loop around 0. The integrand's peak narrows as the curvature √(m² + a²b²) grows.
 
-use std::f64::consts::{FRAC_1_PI, LN_2, PI};
+use std::f64::consts::{LN_2, PI};
 
 use crate::bessel::debye;
-use crate::elementary::{NEGLIGIBLE, cos_pi, hypot, ln_gap, polynomial, series_tail, sin_pi};
+use crate::elementary::{NEGLIGIBLE, hypot, ln_gap, polynomial, series_tail};
 use crate::erf::gaussian_q;
 use crate::gamma::{LN_SQRT_TAU, ln_gamma_1p};
 use crate::incomplete_gamma::{Tail, gamma_q, poisson, upper_over_poisson};
@@ -237,11 +237,18 @@ impl Saddle {
         let step = angle.plus(angle);
         let mut sum = 0.0;
         while curvature * angle.versine < DEPTH {
-            let turn = m * FRAC_1_PI * angle.lag;
-            let real = angle.sine * sin_pi(turn) - (excess + angle.versine) * cos_pi(turn);
-            let kernel = real / (excess * excess + 2.0 * position * angle.versine);
-            sum += kernel * (-curvature * angle.versine).exp();
-            angle = angle.plus(step);
+            let angles = [(); LANES].map(|()| {
+                let next = angle.plus(step);
+                std::mem::replace(&mut angle, next)
+            });
+            let (re, im) = complex_exp(
+                angles.map(|a| -curvature * a.versine),
+                angles.map(|a| m * a.lag),
+            );
+            for (i, Angle { sine, versine, .. }) in angles.into_iter().enumerate() {
+                let real = sine * im[i] - (excess + versine) * re[i];
+                sum += real / (excess * excess + 2.0 * position * versine);
+            }
         }
         let side = if distance < 0.0 { -2.0 } else { 2.0 };
         let integral = Scaled::exp(exponent).value() * (side * position * sum / nodes);
@@ -252,6 +259,28 @@ impl Saddle {
             integral
         }
     }
+}
+
+/// Nodes evaluated together, so that the compiler can use vector instructions.
+const LANES: usize = 4;
+
+/// exp(re + i·im) to an absolute error near eps, for |im| ≤ -1.5 re ≤ 150: a short series for
+/// exp(w/128) - 1, whose argument is then doubled seven times.
+#[inline]
+fn complex_exp(re: [f64; LANES], im: [f64; LANES]) -> ([f64; LANES], [f64; LANES]) {
+    let (mut u, mut v) = ([0.0; LANES], [0.0; LANES]);
+    for k in [8.0, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
+        for i in 0..LANES {
+            let (p, q) = (re[i] * (1.0 / (128.0 * k)), im[i] * (1.0 / (128.0 * k)));
+            (u[i], v[i]) = (p + (p * u[i] - q * v[i]), q + (q * u[i] + p * v[i]));
+        }
+    }
+    for _ in 0..7 {
+        for i in 0..LANES {
+            (u[i], v[i]) = (u[i] * (2.0 + u[i]) - v[i] * v[i], 2.0 * v[i] * (1.0 + u[i]));
+        }
+    }
+    (u.map(|u| 1.0 + u), v)
 }
 
 /// sin θ, 1 - cos θ and θ - sin θ, each to full relative accuracy.

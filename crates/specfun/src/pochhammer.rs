@@ -28,7 +28,9 @@ pub fn pochhammer(x: f64, a: f64) -> f64 {
         (true, true) => parity(a) * gamma_ratio(-end + 1.0, a.into()).value(), // DLMF 5.2.6
         (true, false) => 0.0,
         (false, true) => f64::NAN,
-        (false, false) if in_range(x) && in_range(end.hi) => gamma_wide(end) / gamma_wide(x.into()),
+        (false, false) if in_range(x) && in_range(end.hi) && (a.abs() > 1.0 || x < 11.0) => {
+            gamma_wide(end) / gamma_wide(x.into())
+        }
         (false, false) => gamma_ratio(x.into(), a.into()).value(),
     }
 }

@@ -79,7 +79,9 @@ impl Scaled {
 
     #[inline]
     pub fn ln(self) -> f64 {
-        self.factor.ln() + self.exponent
+        let ln = self.factor.ln() + self.exponent;
+        let has_cancelled = ln.abs() < (0.25 * self.exponent.abs()).min(700.0);
+        if has_cancelled { self.value().ln() } else { ln }
     }
 
     #[inline]

@@ -11,12 +11,10 @@ pub struct Wide {
     pub lo: f64,
 }
 
-/// Two parts of 26 bits each, whose products are exact.
+/// The leading 26 bits and the other 27, whose products are exact but for the smallest.
 #[inline]
 fn halves(x: f64) -> (f64, f64) {
-    let upper = f64::from_bits(x.to_bits().wrapping_add(1 << 26) & (u64::MAX << 27));
-    // Rounding up must not overflow.
-    let upper = if upper.is_finite() { upper } else { x };
+    let upper = f64::from_bits(x.to_bits() & (u64::MAX << 27));
     (upper, x - upper)
 }
 
@@ -35,7 +33,7 @@ impl Wide {
         Self { hi, lo }
     }
 
-    /// a·b, exactly unless it overflows or underflows.
+    /// a·b, to 104 bits unless it overflows or underflows.
     #[inline]
     pub fn product(a: f64, b: f64) -> Self {
         let ((a1, a2), (b1, b2)) = (halves(a), halves(b));

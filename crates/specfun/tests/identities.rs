@@ -107,7 +107,7 @@ proptest! {
     }
 
     #[test]
-    fn hyp1f1_recurs_with_x_near_a_vast_b(a in signed(0.01, 200.0), b in spread(1e5, 1e7), z in -30.0..20.0) {
+    fn hyp1f1_recurs_with_x_near_a_vast_b(a in signed(0.01, 200.0), b in spread(1e5, 1e8), z in -30.0..20.0) {
         let x = b + z * b.sqrt();
         let m = |a, b| hyp1f1(a, b, x);
         assert_cancel(&[b * m(a, b), -b * m(a - 1.0, b), -x * m(a, b + 1.0)], 1e-11);

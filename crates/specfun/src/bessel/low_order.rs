@@ -89,7 +89,7 @@ fn temme_series(equation: Equation, mu: f64, x: f64) -> (f64, f64) {
     );
     let (gamma_above, gamma_below) = (1.0 / (1.0 + mu * above), 1.0 / (1.0 - mu * below));
     let ln_half = x.ln() - LN_2;
-    let power = (-mu * ln_half).exp();
+    let power = power_of_half(x, -mu).value();
     let sinh_over_mu = if (mu * ln_half).abs() < 0.5 {
         let square = (mu * ln_half).powi(2);
         -ln_half * (1.0 + series_tail(|k| square / (2.0 * k * (2.0 * k + 1.0))))

@@ -4,38 +4,57 @@
 //! M and x dM/dx, which loses less than a three-term recurrence when x is small.
 
 use super::estimate::{Estimate, Real};
-use super::{Problem, series, solve};
+use super::{Problem, series};
 use crate::elementary::{is_pole, nearest};
+use crate::scaled::Scaled;
 use crate::wide::Wide;
 
 const MAX_STEPS: f64 = 4e6;
 
 pub fn from_benign_start<T: Real>(problem: Problem) -> Option<Estimate<T>> {
     let Problem { a, b, x, .. } = problem;
+    // A polynomial has no exponential part, so a can fall at its own b, unless that is tiny.
     let lowest_b = match (a.hi < -0.5, a.is_pole()) {
-        (true, false) => x,
-        (_, true) if is_pole(b) || x > -a.hi => b,
-        _ => 0.0,
+        (true, false) => x.max(0.5),
+        (_, true) if is_pole(b) || x > -a.hi && b < -0.5 => b,
+        _ => 0.5,
     };
-    let (a_steps, b_steps) = (nearest(-a.hi).max(0.0), (lowest_b - b).ceil().max(0.0));
+    let b_steps = (lowest_b - b).ceil().max(0.0);
+    let top_b = Wide::sum(b, b_steps);
+    // The quadratures are only as accurate as a double, and need a positive a.
+    let by_quadrature = T::UNIT >= f64::EPSILON && series::is_long(a, top_b.hi, x);
+    let a_steps = if by_quadrature {
+        (1.0 - a.hi).floor()
+    } else {
+        nearest(-a.hi)
+    }
+    .max(0.0);
     if !(1.0..=MAX_STEPS).contains(&(a_steps + b_steps)) {
         return None;
     }
-    let top_b = Wide::sum(b, b_steps);
-    let (start, extra_step) = match series::sum::<T>(a + a_steps, top_b, x) {
-        Some(start) => (start, 0.0),
-        None if a_steps > 0.0 => (start_by_expansion(a + (a_steps + 1.0), top_b.hi, x)?, 1.0),
-        None => return None,
+    let start = if by_quadrature {
+        start_by_quadrature(a + a_steps, top_b.hi, x)?
+    } else {
+        series::sum::<T>(a + a_steps, top_b, x)?
     };
     let mut state = State::new(start);
     let (zero, argument, gap) = (T::from(0.0), T::from(x), top_b - a);
-    for k in (1..=(a_steps + extra_step) as u32).rev().map(f64::from) {
+    let (slack, is_close) = (gap - x, x > 0.5 * gap.hi.abs());
+    for k in (1..=a_steps as u32).rev().map(f64::from) {
         // DLMF 13.3.15 and 13.3.19.
         let (lowered, width) = (T::shifted(a, k - 1.0), T::shifted(gap, -k));
         let scale = T::from(1.0) / width;
-        let (pull, push) = (argument * scale, lowered * scale);
-
-        state.step(1.0, [[zero - pull, scale], [argument * push, zero - push]]);
+        let push = lowered * scale;
+        // 1 - x/width, in the form that does not cancel.
+        let (keep, rest) = if is_close {
+            (0.0, T::shifted(slack, -k))
+        } else {
+            (1.0, zero - argument)
+        };
+        state.step(
+            keep,
+            [[rest * scale, scale], [argument * push, zero - push]],
+        );
     }
     let a = T::shifted(a, 0.0);
     for k in (0..b_steps as u32).rev().map(f64::from) {
@@ -56,10 +75,19 @@ pub fn from_benign_start<T: Real>(problem: Problem) -> Option<Estimate<T>> {
     })
 }
 
-/// The start for a > 0 where b is so large that its series is too long.
-fn start_by_expansion<T: Real>(a: Wide, b: f64, x: f64) -> Option<Estimate<T>> {
-    let value = solve(a, b, x)?.value();
-    let slope = a.hi * (x / b) * solve(a + 1.0, b + 1.0, x)?.value();
+/// The start for a > 0 where the series is long.
+fn start_by_quadrature<T: Real>(a: Wide, b: f64, x: f64) -> Option<Estimate<T>> {
+    let at = |a, b| {
+        Problem {
+            a,
+            b,
+            x,
+            shift: 0.0,
+        }
+        .by_expansion()
+        .map(Scaled::value)
+    };
+    let (value, slope) = (at(a, b)?, a.hi * (x / b) * at(a + 1.0, b + 1.0)?);
     let error = 16.0 * f64::EPSILON * value.abs();
     Some(Estimate {
         value: value.into(),

@@ -127,11 +127,14 @@ fn solve(a: Wide, b: f64, x: f64) -> Option<Scaled> {
 impl Problem {
     /// Tries the methods from the cheapest to the dearest.
     fn solve(self) -> Option<Scaled> {
-        let is_far_by_recurrence = self.a.hi.abs() > 1e3 && (self.a.hi * self.x).abs() < 1e4;
+        let Self { a, b, x, .. } = self;
+        // Here the series loses under half of a double-double, and is shorter than a recurrence.
+        let is_mild = a.hi.abs() > 60.0 && (a.hi * x).abs() < 300.0 + 15.0 * b.abs();
         self.by_expansion()
-            .or_else(|| self.by_series::<f64>())
-            .or_else(|| self.by_series_if::<Wide>(is_far_by_recurrence))
+            .or_else(|| self.by_series_if::<f64>(a.hi > 0.0 || !series::is_long(a, b, x)))
+            .or_else(|| self.by_series_if::<Wide>(is_mild))
             .or_else(|| split::regular_plus_singular(self))
+            .or_else(|| split::truncated_polynomial(self))
             .or_else(|| asymptotic::large_negative_a(self, 2e3))
             .or_else(|| self.by_descent::<f64>())
             .or_else(|| self.by_descent::<Wide>())

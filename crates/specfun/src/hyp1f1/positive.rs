@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Problem;
+use super::series::is_long;
 use super::terms::{highest_peak, level_points, term};
 use crate::elementary::{NEGLIGIBLE, hypot, ln_gap};
 use crate::gamma::{scaled_gamma, stirling_remainder};
@@ -60,9 +61,10 @@ pub fn around_peak(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
 /// shortens the slow tail towards t = 0.
 pub fn euler_integral(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
     let excess = (Wide::sum(x, -b) + a + 1.0).hi;
+    let is_near = is_long(a, b, x) && excess < 45.0 * b.sqrt();
     let (a, power) = (a.hi, b - a.hi - 1.0);
-    let is_near = x > 0.9 * b && excess < 45.0 * b.sqrt();
-    if !(a > 0.0 && a < 1e3 && b > 1e5 && is_near) || shift != 0.0 && b > 1e8 {
+
+    if !(a > 0.0 && a < 1e3 && is_near) {
         return None;
     }
     let root = hypot(excess, 2.0 * a.max(1.0).sqrt() * power.sqrt());

@@ -11,6 +11,14 @@ use crate::wide::Wide;
 
 const MAX_TERMS: f64 = 2e6;
 
+/// A running sum is scaled down once it passes this.
+const LARGE: f64 = 1e100;
+
+/// Whether x is so near a large b that the series takes √b terms or more.
+pub fn is_long(a: Wide, b: f64, x: f64) -> bool {
+    b > 1e5 && x > 0.9 * b && !a.is_pole()
+}
+
 /// M(a, b, x).
 #[inline]
 pub fn sum<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
@@ -117,6 +125,38 @@ fn only_falls(a: f64, b: f64, x: f64, k: f64) -> bool {
     small > 0.0 && ((a + k).abs() / small).max(1.0) * x.abs() < large
 }
 
+/// Adds the terms after the k-th until one is negligible, the sum is large or k is `last`.
+/// Returns the last term added and its index. `sum.error` collects their absolute values.
+#[inline(never)]
+fn add_terms<T: Real>(
+    sum: &mut Estimate<T>,
+    (a, b, x): (Wide, Wide, f64),
+    mut term: T,
+    mut k: f64,
+    last: f64,
+) -> (T, f64) {
+    let gap = T::shifted(a - b, 0.0);
+    loop {
+        let lower = T::shifted(b, k);
+        let share = T::from(x) / (lower * (k + 1.0).into());
+        // The roundings of a + k and of b + k each keep one sign for many k, and would add up.
+        let ratio = if 2.0 * gap.rounded().abs() < lower.rounded() {
+            share * lower + share * gap
+        } else {
+            share * T::shifted(a, k)
+        };
+        k += 1.0;
+        term = term * ratio;
+        let size = term.rounded().abs();
+        sum.value = sum.value + term;
+        sum.slope = sum.slope + term * k.into();
+        sum.error += size;
+        if !(size > 0.25 * T::UNIT * sum.error && sum.error < LARGE && k < last) {
+            return (term, k);
+        }
+    }
+}
+
 /// The series from its second term on.
 #[inline]
 fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
@@ -125,7 +165,6 @@ fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
     if last > MAX_TERMS && still_grows {
         return None;
     }
-    let (gap, argument) = (T::shifted(a - b, 0.0), T::from(x));
     let (mut term, twos) = first_term::<T>(a, b, x);
     let mut sum = Estimate {
         value: term,
@@ -135,25 +174,13 @@ fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
     };
     let (mut k, mut must_reach) = (1.0, 0.0);
     while k < last {
-        let lower = T::shifted(b, k);
-        // The roundings of a + k and of b + k each keep one sign for many k, and would add up.
-        let upper = if 2.0 * gap.rounded().abs() < lower.rounded() {
-            argument * lower + argument * gap
-        } else {
-            argument * T::shifted(a, k)
-        };
-        k += 1.0;
-        term = term * (upper / (lower * k.into()));
+        (term, k) = add_terms(&mut sum, (a, b, x), term, k, last.min(MAX_TERMS));
         let size = term.rounded().abs();
-        sum.value = sum.value + term;
-        sum.slope = sum.slope + term * k.into();
-        sum.error += size;
-        if size > 0.25 * T::UNIT * sum.error && sum.error < 1e100 && k < MAX_TERMS {
-            continue;
-        }
         if !sum.error.is_finite() || k >= MAX_TERMS {
             return None;
-        } else if sum.error >= 1e100 {
+        } else if k == last {
+            break;
+        } else if sum.error >= LARGE {
             let twos = libm::ilogb(sum.error);
             (term, sum) = (term * libm::ldexp(1.0, -twos).into(), sum.reduced(twos));
         } else if k < must_reach {

@@ -1,17 +1,18 @@
-//! M for b < -x < a, the one region where lowering b is unstable.
-//!
-//! By DLMF 13.2.42, M is a multiple of U(a, b, x) plus a multiple of x¹⁻ᵇ M(a - b + 1, 2 - b, x).
-//! The second has positive terms, and the Wronskian (DLMF 13.2.36) gives the first from it.
+//! M for negative b as the sum of two parts, neither of which cancels.
 
 use super::estimate::Real;
-use super::terms::term;
+use super::terms::{ln_gamma_wide, term};
 use super::{Problem, solve};
-use crate::elementary::is_pole;
+use crate::elementary::{is_pole, parity};
 use crate::scaled::Scaled;
 use crate::wide::Wide;
 
 const MAX_DEPTH: u32 = 1 << 22;
 
+/// M for b < -x < a, the one region where lowering b is unstable.
+///
+/// By DLMF 13.2.42, M is a multiple of U(a, b, x) plus a multiple of x¹⁻ᵇ M(a - b + 1, 2 - b, x).
+/// The second has positive terms, and the Wronskian (DLMF 13.2.36) gives the first from it.
 pub fn regular_plus_singular(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
     if !(x > 0.0 && b < -x && -x < a.hi) || is_pole(b) || a.is_pole() {
         return None;
@@ -49,4 +50,20 @@ fn u_fraction(a: Wide, c: Wide, x: f64) -> Option<f64> {
         previous = value;
     }
     None
+}
+
+/// M(-n, -n - m, -t) for whole n and m, where Kummer's transformation needs a second term.
+///
+/// It is the integral of exp(-u) uᵐ (u - t)ⁿ/(n + m)! over u > 0, which is cut at u = t.
+pub fn truncated_polynomial(Problem { a, b, x, .. }: Problem) -> Option<Scaled> {
+    if !(is_pole(b) && x < 0.0) {
+        return None;
+    }
+    let (n, m) = (-a, a - b);
+    let ln_factorial = |k: Wide| ln_gamma_wide(k + 1.0);
+    let power = n + m + 1.0;
+    let ln_beta = ln_factorial(n) + ln_factorial(m) - ln_factorial(power);
+    let ln_weight = power * Wide::from(-x).ln() + ln_beta - ln_factorial(n + m);
+    let below = Scaled::exp(ln_weight) * parity(n.hi) * solve(m + 1.0, 2.0 - b, x)?;
+    (b > -1e15).then_some(solve(-m, b, -x)?.times_exp(x) + below)
 }

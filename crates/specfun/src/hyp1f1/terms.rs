@@ -65,7 +65,8 @@ fn ln_rising(z: Wide, k: Wide) -> Wide {
     k * end.ln() + ((z - 0.5) * (k / z).ln_1p() - k) + remainders // DLMF 5.11.1
 }
 
-fn ln_gamma_wide(z: Wide) -> Wide {
+/// ln |Γ(z)|.
+pub fn ln_gamma_wide(z: Wide) -> Wide {
     if z.hi >= STIRLING_FROM {
         (z - 0.5) * z.ln() - z + (LN_SQRT_TAU + stirling_remainder(z.hi))
     } else if z.hi > -100.0 {
