@@ -109,24 +109,41 @@ fn marcum_functions() {
     }
 }
 
-/// Checks what must hold whatever the arguments are. A panic or a hang fails too.
-fn check(function: &Function, args: Arguments) {
-    let (name, value) = (function.name, (function.call)(&args));
-    let used = &args[..function.arity];
-    let is_probability =
-        ["gamma_p", "gamma_q", "gaussian_q", "marcum_p", "marcum_q"].contains(&name);
-    let has_corners = ["bessel_j", "bessel_y", "hyp1f1", "ln_hyp1f1"].contains(&name);
-    let in_domain = used.iter().all(|&x| x > 0.0 && x < INF) && name != "gaussian_q_inv";
-    if used.iter().any(|x| x.is_nan()) {
-        assert!(value.is_nan(), "{name}{used:?} is {value}");
-    } else if value.is_nan() {
-        assert!(
-            !in_domain || has_corners && used[0].max(used[1]) > 1e20,
-            "{name}{used:?} is NaN"
-        );
-    } else if is_probability {
-        assert!((0.0..=1.0).contains(&value), "{name}{used:?} is {value}");
+/// Whether NaN is a documented result: outside the domain, or in a corner that the README maps.
+fn may_be_nan(name: &str, args: Arguments) -> bool {
+    let [a, b, x, _] = args;
+    match name {
+        "bessel_j" | "bessel_y" => b < 0.0 || a.abs() < b && b < a.abs() * (a.abs() / 1e20),
+        "hyp1f1" => {
+            let is_vast = a.abs().max(b.abs()).max(x.abs()) > 1e6;
+            let alternates = b < 0.0 || if x > 0.0 { a < 0.0 } else { a > b };
+            let vast_count = [a, b, x].iter().filter(|z| z.abs() > 1e15).count();
+            b <= 0.0 && b.fract() == 0.0 || is_vast && alternates || vast_count >= 2
+        }
+        "ln_hyp1f1" => {
+            let value = hyp1f1(a, b, x);
+            value.is_nan()
+                || value.is_sign_negative()
+                || a.abs() < 1e-3 && (x.abs() > 1e6 || b < 0.0)
+        }
+        "gaussian_q_inv" => !(0.0..=1.0).contains(&a),
+        _ => args.iter().any(|z| z.is_sign_negative() || *z == 0.0),
     }
+}
+
+/// Checks what must hold whatever the arguments are. A panic or a hang fails too.
+fn check(function: &Function, mut args: Arguments) {
+    args[function.arity..].fill(1.0);
+    let (name, value) = (function.name, (function.call)(&args));
+    let probabilities = ["gamma_p", "gamma_q", "gaussian_q", "marcum_p", "marcum_q"];
+    let is_sound = if args.iter().any(|x| x.is_nan()) {
+        value.is_nan()
+    } else if value.is_nan() {
+        args.iter().any(|x| x.is_infinite()) || may_be_nan(name, args)
+    } else {
+        !probabilities.contains(&name) || (0.0..=1.0).contains(&value)
+    };
+    assert!(is_sound, "{name}{:?} is {value}", &args[..function.arity]);
 }
 
 #[test]

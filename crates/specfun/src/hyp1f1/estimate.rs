@@ -67,7 +67,7 @@ impl<T: Real> Estimate<T> {
     pub fn accepted(self, shift: f64) -> Option<Scaled> {
         let value = self.value.rounded();
         let slope = (self.slope.rounded() - shift * value).abs();
-        let allowed = (12.0 * (value.abs() + slope)).min(2e4 * value.abs()) + 1e-3 * slope;
+        let allowed = (12.0 * value.abs() + 5.0 * slope).min(2e3 * value.abs()) + 1e-3 * slope;
         (self.error <= allowed * f64::EPSILON && allowed.is_finite()).then(|| {
             if self.twos == 0.0 {
                 Scaled::new(value, -shift)

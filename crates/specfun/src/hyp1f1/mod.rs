@@ -47,7 +47,9 @@ pub fn ln_hyp1f1(a: f64, b: f64, x: f64) -> f64 {
     // The logarithm of a rounded value close to 1 has few correct digits.
     let is_blurred = ln.abs() < 0.25 && value.factor != 1.0 || value.exponent == 0.0 && ln == 0.0;
     if is_blurred && b.is_finite() {
-        near_one().unwrap_or(if ln.abs() > 1e-5 { ln } else { f64::NAN })
+        // Unless a is tiny, M is only crossing 1, and rounding x would blur the result as much.
+        let is_lost = ln.abs() < 1e-5 && a.abs() < 1e-3;
+        near_one().unwrap_or(if is_lost { f64::NAN } else { ln })
     } else {
         ln
     }

@@ -1,12 +1,14 @@
 //! Scores the crates on folders of case files, and writes docs/accuracy.md with its plots.
 
-#[path = "../../crates/specfun/tests/support/mod.rs"]
+#[path = "../../../crates/specfun/tests/support/mod.rs"]
 pub mod cases;
+mod estimators;
 
 use crate::generated::{self, Generated, root};
 use crate::plot::{Chart, Mark, Scale};
 use anyhow::{Context, Error, Result, ensure};
 use cases::{FUNCTIONS, Function, Region, TYPICAL_BOUND, UNCONDITIONED_BOUND};
+use estimators::ESTIMATORS;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -28,7 +30,20 @@ const STORED: &[(&str, &str, &str)] = &[
         "The regions are defined in `xtask/reference/make_specfun_edge_cases.py`. Here cond is\n\
          capped at 1e6, and values that overflow or underflow must do so.",
     ),
+    (
+        "crates/norm-est/tests/cases",
+        "Norm estimators and the noncentral chi law",
+        ESTIMATOR_CASES,
+    ),
+    (
+        "crates/lmmse/tests/data",
+        "Truncated normal",
+        ESTIMATOR_CASES,
+    ),
 ];
+
+const ESTIMATOR_CASES: &str = "The regions are defined in `xtask/reference/make_estimator_cases.py`. \
+    These files have no cond,\nso the bound holds outright.";
 
 /// The cases that are plotted, and timed against the peers.
 pub const REGIONS: &str = "crates/specfun/tests/cases/regions";
@@ -111,8 +126,12 @@ impl Score {
     }
 }
 
-fn score(folder: &Path) -> Result<Vec<Score>> {
-    let functions = || FUNCTIONS.iter();
+fn functions() -> impl Iterator<Item = &'static Function> {
+    FUNCTIONS.iter().chain(ESTIMATORS)
+}
+
+/// Scores a folder in which every case file must count, so a misspelt name cannot pass.
+fn score_all(folder: &Path) -> Result<Vec<Score>> {
     let files =
         std::fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
     for file in files {
@@ -125,6 +144,10 @@ fn score(folder: &Path) -> Result<Vec<Score>> {
             path.display()
         );
     }
+    score(folder)
+}
+
+fn score(folder: &Path) -> Result<Vec<Score>> {
     let mut scores = Vec::new();
     for &function in functions() {
         for region in function.regions(folder).map_err(Error::msg)? {
@@ -268,7 +291,7 @@ pub fn run(options: &Options) -> Result<()> {
     let Some(folder) = &options.folder else {
         return update_docs(false);
     };
-    let scores = score(folder)?;
+    let scores = score_all(folder)?;
     print!("{}", table(&scores));
     ensure_no_miss(&scores)
 }
@@ -284,7 +307,7 @@ mod tests {
             folder.join(name),
             format!("region,x,value,cond\n{contents}"),
         )?;
-        let scores = score(&folder);
+        let scores = score_all(&folder);
         std::fs::remove_dir_all(&folder)?;
         ensure_no_miss(&scores?)
     }
