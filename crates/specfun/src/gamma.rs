@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::elementary::{cos_pi, is_pole, nearest, parity, polynomial, sin_pi};
+use crate::elementary::{ALL_WHOLE, cos_pi, is_pole, nearest, parity, polynomial, sin_pi};
 use crate::scaled::Scaled;
 use crate::tables::gamma::{
     DIGAMMA_CORE, DIGAMMA_ROOT, DIGAMMA_TAIL, FACTORIAL, RECIPROCAL_GAMMA, STIRLING,
@@ -25,12 +25,21 @@ pub(crate) const IN_RANGE_BELOW: f64 = 169.0;
 /// assert_eq!(specfun::gamma(6.0), 120.0);
 /// assert!((specfun::gamma(0.5).powi(2) - std::f64::consts::PI).abs() < 1e-14);
 /// ```
+#[inline]
 pub fn gamma(x: f64) -> f64 {
-    if x.abs() < 1e-17 {
-        return 1.0 / x;
+    if x > 0.5 && x < 171.5 {
+        let n = (x + ALL_WHOLE) - ALL_WHOLE;
+        gamma_from_one(n, x - n)
+    } else if x.abs() < 1e-17 {
+        1.0 / x
+    } else {
+        gamma_elsewhere(x)
     }
+}
+
+fn gamma_elsewhere(x: f64) -> f64 {
     let n = nearest(x);
-    if x > 0.0 && x < 171.5 || x.abs() < IN_RANGE_BELOW && x != n {
+    if x.abs() < IN_RANGE_BELOW && x != n {
         gamma_split(n, x - n)
     } else if is_pole(x) || x.is_nan() {
         f64::NAN
@@ -51,6 +60,8 @@ pub fn gamma(x: f64) -> f64 {
 pub fn ln_gamma(x: f64) -> f64 {
     if x >= STIRLING_FROM {
         (x - 0.5) * (x.ln() - 1.0) + (LN_SQRT_TAU - 0.5 + stirling_remainder(x))
+    } else if x.abs() < 1e-17 {
+        -x.abs().ln()
     } else if x.abs() < 0.5 {
         -(x * (1.0 + reciprocal_gamma_excess(x))).abs().ln()
     } else if x > 0.0 || x.is_nan() {
@@ -141,7 +152,7 @@ pub(crate) fn stirling_remainder(x: f64) -> f64 {
 }
 
 /// Γ(n + z) for a whole n within ±171 and |z| ≤ 1/2. The sum need not be a double.
-#[inline]
+#[inline(always)]
 fn gamma_split(n: f64, z: f64) -> f64 {
     if n >= 1.0 {
         gamma_from_one(n, z)
@@ -152,19 +163,27 @@ fn gamma_split(n: f64, z: f64) -> f64 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn gamma_from_one(n: f64, z: f64) -> f64 {
-    if n < 32.0 && (z != 0.0 || n < 24.0) {
-        // Two products, so that neither waits for the other.
-        let (mut products, mut k) = ([1.0, 1.0], [n - 1.0, n - 2.0]);
-        while k[1] > 0.0 {
-            products = [products[0] * (z + k[0]), products[1] * (z + k[1])];
-            k = [k[0] - 2.0, k[1] - 2.0];
-        }
-        let last = 1.0 + z * k[0];
-        return products[0] * products[1] * (last / (1.0 + reciprocal_gamma_excess(z)));
+    if n >= 32.0 || z == 0.0 {
+        return gamma_from_factorial(n, z);
     }
-    // The ratio to Γ(n) by Stirling's series: its exponent is small, so little is lost in exp.
+    // The factors z + k and z + n - k of (1 + z) ⋯ (n - 1 + z) multiply to z (z + n) + k (n - k).
+    let (count, shared) = ((n + ALL_WHOLE).to_bits() as usize % 32, z * (z + n));
+    let mut product = if count % 2 == 0 { z + 0.5 * n } else { 1.0 };
+    let (mut whole, mut rise) = (0, count as i32 - 1);
+    while rise > 1 {
+        (whole, rise) = (whole + rise, rise - 2);
+        product *= shared + f64::from(whole);
+    }
+    product / (1.0 + reciprocal_gamma_excess(z))
+}
+
+/// The ratio to Γ(n) by Stirling's series: its exponent is small, so little is lost in exp.
+fn gamma_from_factorial(n: f64, z: f64) -> f64 {
+    if z == 0.0 {
+        return FACTORIAL[n as usize - 1];
+    }
     let x = n + z;
     let w = z / (n + x);
     let tail = polynomial(w * w, &[1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0]);

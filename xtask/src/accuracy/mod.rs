@@ -59,6 +59,9 @@ const PLOTS: [(&str, &str); 7] = [
     ("marcum", "Marcum Q"),
 ];
 
+/// A few cases at whole orders lie far beyond this, and would squeeze the rest.
+const PLOTTED_COND: f64 = 1e8;
+
 /// One function on one region.
 struct Score {
     function: Function,
@@ -206,6 +209,7 @@ fn plot(scores: &[Score], family: &str, title: &str) -> Result<Generated> {
     for (colour, regions) in functions.enumerate() {
         // Every other case, which keeps the file small.
         let points = regions.iter().flat_map(|score| score.points().step_by(2));
+        let points = points.filter(|&(cond, _)| cond <= PLOTTED_COND);
         chart.add(regions[0].function.name, Mark::Dots, colour, points);
     }
     let bound = members
@@ -216,7 +220,8 @@ fn plot(scores: &[Score], family: &str, title: &str) -> Result<Generated> {
     let widest = members
         .iter()
         .flat_map(|score| score.points())
-        .fold(1.0, |w, p| p.0.max(w));
+        .fold(1.0, |w, p| p.0.max(w))
+        .min(PLOTTED_COND);
     chart.add(
         "bound",
         Mark::Dashed,
