@@ -25,13 +25,22 @@ pub fn fits(what: &'static str, rows: usize, columns: usize) -> Result<()> {
     at_most(what, rows as u128 * columns as u128, MAX_ENTRIES)
 }
 
+fn out_of_memory(what: &'static str, entries: usize) -> Error {
+    Error::OutOfMemory { what, entries }
+}
+
+/// An empty buffer with room for `len` entries, or an error if the memory is not there.
+pub fn capacity<T>(what: &'static str, len: usize) -> Result<Vec<T>> {
+    let mut buffer = Vec::new();
+    buffer
+        .try_reserve_exact(len)
+        .map_err(|_| out_of_memory(what, len))?;
+    Ok(buffer)
+}
+
 /// A zeroed buffer, or an error if the memory is not there.
 pub fn buffer<T: Zeroable>(what: &'static str, len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| Error::TooLarge {
-        what,
-        size: len as u128,
-        limit: MAX_ENTRIES,
-    })
+    bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(what, len))
 }
 
 /// A zero matrix within the size limit.
@@ -132,6 +141,10 @@ fn first_not_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
     }
     let index = parts.iter().position(|part| !part.is_finite())?;
     Some((index / T::PARTS, parts[index]))
+}
+
+pub fn all_finite<T: Scalar>(values: &[T]) -> bool {
+    crate::simd::all_finite(reals(values))
 }
 
 pub fn finite<T: Scalar>(argument: &'static str, values: &[T]) -> Result<()> {

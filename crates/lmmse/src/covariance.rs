@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::linalg::semidefinite::Hermitian;
-use crate::linalg::{View, gram, hermitian_eigen, mirror, scale_columns};
+use crate::linalg::{View, gram, hermitian_eigen, mirror};
 use crate::{Result, Scalar, check};
 
 /// A Hermitian positive semidefinite matrix: isotropic, diagonal or dense.
@@ -224,20 +224,23 @@ impl<T: Scalar> Covariance<T> {
     }
 
     /// `map · L` for some `L` with `C = L Lᴴ`: a factor of the covariance after `map`.
-    pub(crate) fn mapped_factor(&self, map: &DMatrix<T>) -> Result<DMatrix<T>> {
+    pub(crate) fn mapped_factor(&self, map: View<T>) -> Result<DMatrix<T>> {
         if let Some(dense) = self.as_dense() {
-            return View::of(map).times(View::of(&dense.factor));
+            return map.times(View::of(&dense.factor));
         }
-        let mut factor = map.clone();
-        scale_columns(&mut factor, &self.stds());
-        Ok(factor)
+        let mut factor = check::capacity("a factor", map.nrows() * map.ncols())?;
+        for j in 0..map.ncols() {
+            let std = self.variance(j).sqrt();
+            factor.extend(map.column(j).iter().map(|entry| entry.scale(std)));
+        }
+        Ok(DMatrix::from_vec(map.nrows(), map.ncols(), factor))
     }
 
     /// `matrix · Lᴴ` for the `L` of [`Self::mapped_factor`]. The two in turn multiply by `C`.
     pub(crate) fn with_factor_adjoint(&self, matrix: &DMatrix<T>) -> Result<DMatrix<T>> {
         match self.as_dense() {
             Some(dense) => View::of(matrix).times(View::of(&dense.factor).adjoint()),
-            None => self.mapped_factor(matrix),
+            None => self.mapped_factor(View::of(matrix)),
         }
     }
 

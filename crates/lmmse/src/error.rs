@@ -67,13 +67,16 @@ pub enum Error {
     /// The operation needs a covariance of full rank.
     #[error("{argument} is singular; expected a covariance of full rank")]
     Singular { argument: &'static str },
-    /// The job is beyond a stated size limit, or beyond the memory available.
+    /// The job is beyond a stated size limit.
     #[error("{what} is too large: it has size {size}, and the limit is {limit}")]
     TooLarge {
         what: &'static str,
         size: u128,
         limit: usize,
     },
+    /// The job is within the limits, but the allocator refused it.
+    #[error("{what} is too large for the memory available: it has {entries} entries")]
+    OutOfMemory { what: &'static str, entries: usize },
     /// The input is finite, but the result is not representable.
     #[error("{what} leaves the floating-point range; rescale the input")]
     Overflow { what: &'static str },

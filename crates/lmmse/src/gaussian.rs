@@ -163,7 +163,7 @@ impl<T: Scalar> Gaussian<T> {
         check::vector("shift", shift.as_slice(), map.nrows())?;
         let (mean, factor) = (
             map * &self.mean + shift,
-            self.covariance.mapped_factor(map)?,
+            self.covariance.mapped_factor(View::of(map))?,
         );
         check::no_overflow("the mapped mean", mean.as_slice())?;
         check::no_overflow("the mapped covariance", factor.as_slice())?;

@@ -2,6 +2,7 @@
 
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 
+use crate::estimator::from_model::solve;
 use crate::linalg::{View, with_entries};
 use crate::scalar::divide;
 use crate::square_root::{SquareRoot, Workspace};
@@ -14,7 +15,7 @@ use crate::{Covariance, Gaussian, Result, Scalar, check};
 /// held as a factor and only ever rotated, so it cannot become indefinite. Diffuse and singular
 /// priors and exact measurements need no special treatment.
 ///
-/// Steps allocate only to grow the workspace, which starts with room for 8 measurements at a time.
+/// Updates with up to 8 measurements, and predictions of up to 16 coordinates, allocate nothing.
 /// A step that fails leaves the state as it was.
 ///
 /// ```
@@ -48,8 +49,8 @@ struct State<T> {
     innovations: Vec<T>,
 }
 
-/// Independent measurements are taken this many at a time, which keeps the cost linear in them.
-const GROUP: usize = 8;
+/// Up to this many measurements are taken in place. More go faster through the batch estimator.
+const FEW: usize = 8;
 
 impl<T: Scalar> KalmanFilter<T> {
     /// A filter whose state starts as `prior`.
@@ -57,15 +58,15 @@ impl<T: Scalar> KalmanFilter<T> {
     /// # Errors
     /// If the state has more than about 11,500 coordinates.
     pub fn new(prior: &Gaussian<T>) -> Result<Self> {
-        let mut work = Workspace::with_room(prior.dim(), GROUP)?;
+        let mut work = Workspace::with_room(prior.dim(), FEW)?;
         let mut root = SquareRoot::from_factor(prior.covariance().factor()?);
         root.compress(&mut work.qr)?;
         let [state, next] = [root.clone(), root].map(|mut root| {
-            root.reserve(prior.dim() + GROUP);
+            root.reserve(prior.dim() + FEW);
             State {
                 mean: prior.mean().clone(),
                 root,
-                innovations: Vec::with_capacity(GROUP),
+                innovations: Vec::with_capacity(FEW),
             }
         });
         Ok(Self { state, next, work })
@@ -116,24 +117,23 @@ impl<T: Scalar> KalmanFilter<T> {
     fn update_from_entries(&mut self, h: &[T], x: &[T], noise: &Covariance<T>) -> Result<()> {
         check::vector("x", x, noise.dim())?;
         check::finite_columns("h", h, x.len())?;
-        let h = View::new(h, (x.len(), self.mean().len()));
+        let (count, dim) = (x.len(), self.mean().len());
         self.next.mean.copy_from(&self.state.mean);
         self.next.root.copy_from(&self.state.root);
-        if let Some(dense) = noise.as_dense() {
+        if count > FEW {
             self.next
-                .observe(&mut self.work, h, x, View::of(&dense.factor))?;
-        } else {
-            for (group, x) in x.chunks(GROUP).enumerate() {
-                let (first, count) = (group * GROUP, x.len());
-                let mut factor = [T::zero(); GROUP * GROUP];
-                for i in 0..count {
-                    factor[i * (count + 1)] = T::from_real(noise.variance(first + i).sqrt());
-                }
-                let factor = View::new(&factor[..count * count], (count, count));
-                self.next
-                    .observe(&mut self.work, h.rows(first, count), x, factor)?;
-            }
+                .observe_many(&DMatrix::from_column_slice(count, dim, h), x, noise)?;
+            self.next.root.compress(&mut self.work.qr)?;
+            return self.commit();
         }
+        let mut diagonal = [T::zero(); FEW * FEW];
+        (0..count).for_each(|i| diagonal[i * (count + 1)] = T::from_real(noise.variance(i).sqrt()));
+        let diagonal = View::new(&diagonal[..count * count], (count, count));
+        let factor = noise
+            .as_dense()
+            .map_or(diagonal, |dense| View::of(&dense.factor));
+        self.next
+            .observe_few(&mut self.work, View::new(h, (count, dim)), x, factor)?;
         self.commit()
     }
 
@@ -177,7 +177,15 @@ impl<T: Scalar> KalmanFilter<T> {
 }
 
 impl<T: Scalar> State<T> {
-    fn observe(
+    fn observe_many(&mut self, h: &DMatrix<T>, x: &[T], noise: &Covariance<T>) -> Result<()> {
+        let (gain, factor) = solve(&Covariance::from_factor(self.root.factor())?, h, noise)?;
+        check::no_overflow("the state", factor.as_slice())?;
+        self.mean += gain * (DVector::from_column_slice(x) - h * &self.mean);
+        self.root = SquareRoot::from_factor(factor);
+        Ok(())
+    }
+
+    fn observe_few(
         &mut self,
         work: &mut Workspace<T>,
         h: View<T>,

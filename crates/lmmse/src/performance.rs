@@ -53,8 +53,10 @@ impl<T: Scalar> Performance<T> {
         check::matrix("h", h, (noise.dim(), parameters))?;
         // e = (G H − I) θ + G w + offset
         let leak = View::of(gain).times(View::of(h))? - DMatrix::identity(parameters, parameters);
-        let (from_theta, from_noise) =
-            (covariance.mapped_factor(&leak)?, noise.mapped_factor(gain)?);
+        let (from_theta, from_noise) = (
+            covariance.mapped_factor(View::of(&leak))?,
+            noise.mapped_factor(View::of(gain))?,
+        );
         let with_theta = covariance.with_factor_adjoint(&from_theta)?;
         Self::new(
             &leak * prior.mean() + offset,
@@ -82,7 +84,7 @@ impl<T: Scalar> Performance<T> {
         let mut map = check::zeros("the error covariance", parameters, joint.dim())?;
         map.fill_diagonal(-T::one());
         map.columns_range_mut(parameters..).copy_from(gain);
-        let factor = joint.covariance().mapped_factor(&map)?;
+        let factor = joint.covariance().mapped_factor(View::of(&map))?;
         let with_joint = joint.covariance().with_factor_adjoint(&factor)?;
         let residual = with_joint.columns_range(parameters..).into_owned();
         Self::new(

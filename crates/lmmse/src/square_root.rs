@@ -2,7 +2,8 @@
 
 use nalgebra::DMatrix;
 
-use crate::linalg::{Qr, View};
+use crate::linalg::semidefinite::well_conditioned_cholesky;
+use crate::linalg::{Qr, Update, View, target};
 use crate::scalar::largest;
 use crate::{Covariance, Result, Scalar};
 
@@ -182,6 +183,10 @@ impl<T: Scalar> SquareRoot<T> {
 
     /// Becomes `map · θ + u`, where `u` has the covariance `noise`.
     pub fn propagate(&mut self, qr: &mut Qr<T>, map: View<T>, noise: &Covariance<T>) -> Result<()> {
+        const SMALL: usize = 16;
+        if self.dim > SMALL && self.propagate_squared(map, noise)? {
+            return Ok(());
+        }
         let factor = noise.as_dense().map(|dense| View::of(&dense.factor));
         qr.reset(
             self.count() + factor.map_or(self.dim, View::ncols),
@@ -200,6 +205,17 @@ impl<T: Scalar> SquareRoot<T> {
             }),
         }
         self.rotate(qr)
+    }
+
+    /// The same by blocked routines, through the covariance itself, if that proves safe.
+    fn propagate_squared(&mut self, map: View<T>, noise: &Covariance<T>) -> Result<bool> {
+        let mapped = map.times(View::new(&self.loadings, (self.dim, self.count())))?;
+        let mut covariance = noise.to_dense()?;
+        View::of(&mapped).gram_into(target(&mut covariance), Update::Add);
+        let factor = well_conditioned_cholesky(covariance);
+        Ok(factor
+            .map(|factor| *self = Self::from_factor(factor))
+            .is_some())
     }
 
     /// Brings the number of sources down to the dimension.

@@ -4,11 +4,13 @@
 //! prove well-conditioned. Otherwise QR reduces the measurements to at most one for each parameter,
 //! and a square-root covariance update takes those in.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 
 use crate::covariance::Dense;
-use crate::linalg::semidefinite::Hermitian;
-use crate::linalg::{Qr, Update, View, scale_columns, scale_rows, target};
+use crate::linalg::semidefinite::{Hermitian, well_conditioned_cholesky};
+use crate::linalg::{Qr, Target, Update, View, scale_columns, scale_rows, target};
 use crate::scalar::largest;
 use crate::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Lmmse, Result, Scalar, check};
@@ -35,47 +37,43 @@ impl<T: Scalar> Lmmse<T> {
         check::matrix("h", h, (noise.dim(), prior.dim()))?;
         check::fits("the error covariance", prior.dim(), prior.dim())?;
         let (gain, factor) = solve(prior.covariance(), h, noise)?;
+        let estimator = Self::new(gain, Dense::from_factor(factor)?)?;
+        if prior.mean().iter().all(T::is_zero) {
+            return Ok(estimator);
+        }
         let x_mean = h * prior.mean();
         check::no_overflow("the mean of x", x_mean.as_slice())?;
-        Self::new(gain, Dense::from_factor(factor)?)?.with_means(prior.mean().clone(), x_mean)
+        estimator.with_means(prior.mean().clone(), x_mean)
     }
 }
 
-pub(super) fn solve<T: Scalar>(
+pub(crate) fn solve<T: Scalar>(
     prior: &Covariance<T>,
     h: &DMatrix<T>,
     noise: &Covariance<T>,
 ) -> Result<Solution<T>> {
     match noise.as_dense() {
         Some(dense) => with_correlated_noise(prior, h, dense),
-        None => with_independent_noise(prior, h, &noise.stds()),
+        None => with_diagonal_noise(prior, h, noise),
     }
 }
 
-fn with_independent_noise<T: Scalar>(
+fn with_diagonal_noise<T: Scalar>(
     prior: &Covariance<T>,
     h: &DMatrix<T>,
-    stds: &[f64],
+    noise: &Covariance<T>,
 ) -> Result<Solution<T>> {
-    let weights: Vec<f64> = stds
-        .iter()
-        .map(|&s| if s > 0.0 { s.recip() } else { 0.0 })
+    let noisy_part = |prior: &Covariance<T>| with_uncorrelated_noise(prior, h, noise);
+    let exact: Vec<usize> = (0..h.nrows())
+        .filter(|&i| noise.variance(i) == 0.0)
         .collect();
-    let noisy_part = |prior: &Covariance<T>| {
-        let mut white = h.clone();
-        scale_rows(&mut white, &weights);
-        let (mut gain, factor) = with_white_noise(prior, &white)?;
-        scale_columns(&mut gain, &weights);
-        Ok((gain, factor))
-    };
-    let exact: Vec<usize> = (0..stds.len()).filter(|&i| stds[i] == 0.0).collect();
     if exact.is_empty() {
         return noisy_part(prior);
     }
     // The exact measurements go first, and their posterior is the prior for the others.
     let no_noise = DMatrix::zeros(exact.len(), 0);
     let (exact_gain, factor) = by_covariance_update(prior, &h.select_rows(&exact), &no_noise)?;
-    let (mut gain, factor) = if exact.len() < stds.len() {
+    let (mut gain, factor) = if exact.len() < h.nrows() {
         noisy_part(&Covariance(crate::covariance::Structure::Dense(
             Dense::from_factor(factor)?,
         )))?
@@ -110,11 +108,11 @@ fn with_correlated_noise<T: Scalar>(
     let strengths: Vec<f64> = (0..h.nrows()).map(strength).collect();
     let mut order: Vec<usize> = (0..h.nrows()).collect();
     order.sort_by(|&i, &j| strengths[i].total_cmp(&strengths[j]));
-    let sorted = Hermitian::trusted(noise.matrix.select_columns(&order).select_rows(&order));
+    let sorted = noise.matrix.select_columns(&order).select_rows(&order);
     let lower = if noise.from_factor {
-        sorted.cholesky_above(WELL_CONDITIONED)
+        well_conditioned_cholesky(sorted)
     } else {
-        sorted.full_rank_cholesky()
+        Hermitian::trusted(sorted).full_rank_cholesky()
     };
     let Some(lower) = lower else {
         return by_covariance_update(prior, h, &noise.factor);
@@ -122,7 +120,8 @@ fn with_correlated_noise<T: Scalar>(
 
     let mut white = h.select_rows(&order);
     View::of(&lower).solve_lower(target(&mut white));
-    let (mut sorted_gain, factor) = with_white_noise(prior, &white)?;
+    let (mut sorted_gain, factor) =
+        with_uncorrelated_noise(prior, &white, &Covariance::isotropic(h.nrows(), 1.0)?)?;
     View::of(&lower).divide_by_lower(target(&mut sorted_gain));
     let mut gain = sorted_gain.clone();
     order
@@ -132,47 +131,89 @@ fn with_correlated_noise<T: Scalar>(
     Ok((gain, factor))
 }
 
-/// The least eigenvalue, on a unit diagonal, at which squaring a factor costs under three digits.
-const WELL_CONDITIONED: f64 = 1e-2;
-
-fn with_white_noise<T: Scalar>(prior: &Covariance<T>, h: &DMatrix<T>) -> Result<Solution<T>> {
-    let a = prior.mapped_factor(h)?;
-    check::no_overflow("the signal-to-noise ratio", a.as_slice())?;
-    if let Some(solution) = by_normal_equations(prior, a)? {
-        return Ok(solution);
-    }
-    let qr = Qr::of(View::of(h), |j| prior.variance(j).sqrt().recip())?;
-    let unit_noise = DMatrix::identity(qr.rank(), qr.rank());
-    let (gain, factor) = by_covariance_update(prior, &qr.r(0..h.ncols()), &unit_noise)?;
-    Ok((View::of(&gain).times(View::of(&qr.q_adjoint()?))?, factor))
+/// The weights that whiten the noisy measurements. They leave out the exact ones.
+fn weights<T: Scalar>(noise: &Covariance<T>, rows: Range<usize>, unit_variance: f64) -> Vec<f64> {
+    let (unit, stds) = (unit_variance.sqrt(), rows.map(|i| noise.variance(i).sqrt()));
+    stds.map(|std| if std > 0.0 { unit / std } else { 0.0 })
+        .collect()
 }
 
-/// With `AᴴA + I = U Uᴴ`, the error factor is `F = L U⁻ᴴ` and the gain `F U⁻¹ Aᴴ`.
+/// Ignores any exact measurements.
+fn with_uncorrelated_noise<T: Scalar>(
+    prior: &Covariance<T>,
+    h: &DMatrix<T>,
+    noise: &Covariance<T>,
+) -> Result<Solution<T>> {
+    if let Some(solution) = by_normal_equations(prior, h, noise)? {
+        return Ok(solution);
+    }
+    // Whitening to the level of the noise itself leaves `h` unrounded when that level is uniform.
+    let level = (0..h.nrows())
+        .map(|i| noise.variance(i))
+        .find(|&variance| variance > 0.0);
+    let level = level.unwrap_or(1.0);
+    let (mut white, weights) = (h.clone(), weights(noise, 0..h.nrows(), level));
+    scale_rows(&mut white, &weights);
+    let qr = Qr::of(View::of(&white), |j| prior.variance(j).sqrt().recip())?;
+    drop(white);
+    let noise_factor = DMatrix::identity(qr.rank(), qr.rank()).scale(level.sqrt());
+    let (gain, factor) = by_covariance_update(prior, &qr.r(0..h.ncols()), &noise_factor)?;
+    let mut gain = crate::product(&gain, &qr.q_adjoint()?)?;
+    scale_columns(&mut gain, &weights);
+    Ok((gain, factor))
+}
+
+/// With the prior `L Lᴴ`, `A = R^(-1/2) H L` and `AᴴA + I = U Uᴴ`, the error factor is `F = L U⁻ᴴ`
+/// and the gain `F U⁻¹ Aᴴ R^(-1/2)`. `A` is made in blocks, which stay in the cache.
 fn by_normal_equations<T: Scalar>(
     prior: &Covariance<T>,
-    a: DMatrix<T>,
+    h: &DMatrix<T>,
+    noise: &Covariance<T>,
 ) -> Result<Option<Solution<T>>> {
-    let mut information = DMatrix::identity(a.ncols(), a.ncols());
-    View::of(&a)
-        .adjoint()
-        .gram_into(target(&mut information), Update::Add);
-    if check::no_overflow("", information.as_slice()).is_err() {
-        return Ok(None);
-    }
-    let Some(lower) = Hermitian::trusted(information).cholesky_above(WELL_CONDITIONED) else {
-        return Ok(None);
+    const BLOCK: usize = 1000;
+    let (measurements, parameters) = h.shape();
+    let blocks = || {
+        (0..measurements)
+            .step_by(BLOCK)
+            .map(|i| i..measurements.min(i + BLOCK))
+    };
+    let whitened = |rows: Range<usize>| {
+        let mut a = prior.mapped_factor(View::of(h).rows(rows.start, rows.len()))?;
+        let weights = weights(noise, rows, 1.0);
+        scale_rows(&mut a, &weights);
+        Ok((a, weights))
     };
     let mut factor = match prior.as_dense() {
         Some(dense) => dense.factor.clone(),
-        None => prior.mapped_factor(&DMatrix::identity(prior.dim(), prior.dim()))?,
+        None => prior.mapped_factor(View::of(&DMatrix::identity(parameters, parameters)))?,
+    };
+    let mut information = DMatrix::identity(factor.ncols(), factor.ncols());
+    let mut last = None;
+    for rows in blocks() {
+        let (a, _) = last.insert(whitened(rows)?);
+        View::of(a)
+            .adjoint()
+            .gram_into(target(&mut information), Update::Add);
+    }
+    let Some(lower) = well_conditioned_cholesky(information) else {
+        return Ok(None);
     };
     View::of(&lower)
         .adjoint()
         .divide_by_upper(target(&mut factor));
-    let mut weights = factor.clone();
-    View::of(&lower).divide_by_lower(target(&mut weights));
+    let mut mixing = factor.clone();
+    View::of(&lower).divide_by_lower(target(&mut mixing));
+
+    let mut gain = check::buffer("the gain", h.len())?;
+    for (rows, out) in blocks().zip(gain.chunks_mut(BLOCK * parameters)) {
+        let only_block = last.take().filter(|_| measurements <= BLOCK);
+        let (mut a, weights) = only_block.map_or_else(|| whitened(rows), Ok)?;
+        scale_rows(&mut a, &weights);
+        let out = Target::from_column_major_slice_mut(out, parameters, a.nrows());
+        View::of(&mixing).times_into(View::of(&a).adjoint(), out, Update::Replace);
+    }
     Ok(Some((
-        View::of(&weights).times(View::of(&a).adjoint())?,
+        DMatrix::from_vec(parameters, measurements, gain),
         factor,
     )))
 }

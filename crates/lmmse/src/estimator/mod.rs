@@ -1,13 +1,13 @@
 //! The linear MMSE estimator: what it holds, and how it is applied.
 
-mod from_model;
+pub(crate) mod from_model;
 mod from_moments;
 
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 
 use crate::covariance::{Dense, Structure};
-use crate::linalg::{Target, Update, View, with_entries};
-use crate::{Covariance, Error, Gaussian, MAX_ENTRIES, Result, Scalar, check};
+use crate::linalg::{Shifts, View, map_columns, with_entries};
+use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
 
 /// The estimator `θ̂ = μθ + G (x − μx)` of least mean squared error, with its error covariance.
 ///
@@ -102,67 +102,43 @@ impl<T: Scalar> Lmmse<T> {
     /// If `x` has the wrong length or is not finite, or the estimate overflows.
     pub fn estimate<R: Dim>(&self, x: &Vector<T, R, impl Storage<T, R>>) -> Result<DVector<T>> {
         check::length("x", x.len(), self.gain.ncols())?;
-        let mut estimate = vec![T::zero(); self.gain.nrows()];
-        with_entries(x, |x| {
-            self.apply(x, &mut estimate)
-                .or_else(|e| check::finite("x", x).and(Err(e)))
-        })?;
-        Ok(estimate.into())
+        let estimate = with_entries(x, |x| self.apply(x, 1, || check::finite("x", x)))?;
+        Ok(Vec::from(estimate.data).into())
     }
 
     /// The estimates from a batch with one observation in each column, as a matrix or any view.
     ///
     /// # Errors
     /// If `xs` has the wrong number of rows or is not finite, an estimate overflows, or the result
-    /// would be larger than both `xs` and [`MAX_ENTRIES`].
+    /// would be larger than both `xs` and [`MAX_ENTRIES`](crate::MAX_ENTRIES).
     pub fn estimate_columns<R: Dim, C: Dim>(
         &self,
         xs: &Matrix<T, R, C, impl Storage<T, R, C>>,
     ) -> Result<DMatrix<T>> {
-        const WHAT: &str = "the matrix of estimates";
-        let ((parameters, observations), count) = (self.gain.shape(), xs.ncols());
-        check::shape("xs", xs.shape(), (observations, count))?;
+        let (rows, count) = (self.gain.ncols(), xs.ncols());
+        check::shape("xs", xs.shape(), (rows, count))?;
         with_entries(xs, |xs| {
-            check::at_most(
-                WHAT,
-                parameters as u128 * count as u128,
-                MAX_ENTRIES.max(xs.len()),
-            )?;
-            let mut estimates = check::buffer(WHAT, parameters * count)?;
-            self.apply(xs, &mut estimates)
-                .or_else(|e| check::finite_columns("xs", xs, observations).and(Err(e)))?;
-            Ok(DMatrix::from_vec(parameters, count, estimates))
+            self.apply(xs, count, || check::finite_columns("xs", xs, rows))
         })
     }
 
-    /// Works through blocks that fit the cache. Bad input always spoils its estimate, so only the
-    /// results are checked.
-    fn apply(&self, xs: &[T], estimates: &mut [T]) -> Result<(), Error> {
-        let (parameters, observations) = self.gain.shape();
-        let block = (32_768 / (parameters + observations)).max(256);
-        let gain = View::of(&self.gain);
-        let mut centred = Vec::new();
-        let blocks = xs
-            .chunks(block * observations)
-            .zip(estimates.chunks_mut(block * parameters));
-        for (mut xs, estimates) in blocks {
-            let count = xs.len() / observations;
-            let mut update = Update::Replace;
-            if let Some((theta_mean, x_mean)) = &self.means {
-                // Centring first keeps the digits that `offset + gain · x` would cancel.
-                centred.clear();
-                for x in xs.chunks_exact(observations) {
-                    centred.extend(x.iter().zip(x_mean.as_slice()).map(|(&x, &mean)| x - mean));
-                }
-                for estimate in estimates.chunks_exact_mut(parameters) {
-                    estimate.copy_from_slice(theta_mean.as_slice());
-                }
-                (xs, update) = (&centred, Update::Add);
-            }
-            let out = Target::from_column_major_slice_mut(estimates, parameters, count);
-            gain.times_into(View::new(xs, (observations, count)), out, update);
-            check::no_overflow("the estimate", estimates)?;
+    /// Bad input always spoils its estimate, so it is looked for only then.
+    fn apply(
+        &self,
+        xs: &[T],
+        count: usize,
+        check_input: impl Fn() -> Result<()>,
+    ) -> Result<DMatrix<T>> {
+        let means = self.means.as_ref();
+        let shifts = means.map(|(theta, x)| Shifts {
+            before: x.as_slice(),
+            after: theta.as_slice(),
+        });
+        match map_columns(View::of(&self.gain), shifts, xs, count)? {
+            (estimates, true) => Ok(estimates),
+            _ => check_input().and(Err(Error::Overflow {
+                what: "the estimate",
+            })),
         }
-        Ok(())
     }
 }

@@ -10,6 +10,7 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
 use super::Qr;
+use super::panel::{self, Shifts};
 use crate::{Result, Scalar, check};
 
 /// A matrix to write into.
@@ -18,6 +19,17 @@ pub type Target<'a, T> = MatMut<'a, T>;
 pub fn target<T: Scalar>(matrix: &mut DMatrix<T>) -> Target<'_, T> {
     let (rows, columns) = matrix.shape();
     Target::from_column_major_slice_mut(matrix.as_mut_slice(), rows, columns)
+}
+
+/// A row of a target whose rows are contiguous.
+#[inline(always)]
+pub fn row_of<'a, T>(target: &'a mut Target<T>, row: usize) -> &'a mut [T] {
+    target
+        .as_mut()
+        .row_mut(row)
+        .try_as_row_major_mut()
+        .expect("contiguous rows")
+        .as_slice_mut()
 }
 
 /// What a product does to its target.
@@ -56,7 +68,7 @@ impl<'a, T: Scalar> View<'a, T> {
         self.entries.ncols()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, row: usize, column: usize) -> T {
         let entry = self.entries[(row, column)];
         if self.conj == Conj::Yes {
@@ -66,6 +78,7 @@ impl<'a, T: Scalar> View<'a, T> {
         }
     }
 
+    #[inline]
     pub fn row(self, row: usize) -> impl Iterator<Item = T> {
         (0..self.ncols()).map(move |column| self.get(row, column))
     }
@@ -80,6 +93,7 @@ impl<'a, T: Scalar> View<'a, T> {
             .as_slice()
     }
 
+    #[inline(always)]
     pub fn rows(self, first: usize, count: usize) -> Self {
         Self {
             entries: self.entries.subrows(first, count),
@@ -141,12 +155,16 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 }
 
+type MapColumns<T> = fn(View<T>, Option<Shifts<T>>, &[T], &mut Vec<T>) -> bool;
+
 /// The routines that are costly to compile, for one scalar type.
 pub struct Kernels<T> {
     multiply: fn(Target<T>, View<T>, View<T>, Update, bool),
     solve_lower: fn(View<T>, Target<T>),
-    pub(super) cholesky: fn(Target<T>) -> bool,
+    pub(super) cholesky: fn(&mut DMatrix<T>) -> bool,
     pub(super) eigen: fn(View<T>, &mut [T], Target<T>) -> bool,
+    pub(super) map_columns: MapColumns<T>,
+    pub(super) symmetrise: fn(&[T], &[f64], &mut [T]) -> bool,
     pub(super) qr: fn(&mut Qr<T>),
 }
 
@@ -157,10 +175,15 @@ impl<T: Scalar + FaerScalar> Kernels<T> {
             solve_lower,
             cholesky,
             eigen,
+            map_columns: panel::map_columns,
+            symmetrise: super::semidefinite::symmetrise,
             qr: Qr::factor_vectorised,
         }
     }
 }
+
+/// Triangular matrices of about this size and under go to the routines in [`panel`].
+const PANEL: usize = 64;
 
 fn multiply<T: Scalar + FaerScalar>(
     out: Target<T>,
@@ -195,11 +218,42 @@ fn multiply<T: Scalar + FaerScalar>(
 }
 
 fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
-    let View { entries, conj } = lower;
-    triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
+    let (View { entries, conj }, dim) = (lower, lower.nrows());
+    if b.col_stride() != 1 || b.ncols() < 4 {
+        triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
+    } else if dim <= PANEL {
+        let mut b = b;
+        for first in (0..b.ncols()).step_by(PANEL) {
+            let count = PANEL.min(b.ncols() - first);
+            panel::solve_lower(lower, b.as_mut().subcols_mut(first, count));
+        }
+    } else {
+        let half = (dim / 2).next_multiple_of(8);
+        let (first, _, coupling, second) = entries.split_at(half, half);
+        let [first, coupling, second] =
+            [first, coupling, second].map(|entries| View { entries, conj });
+        let (mut top, mut bottom) = b.split_at_row_mut(half);
+        solve_lower(first, top.as_mut());
+        let solved = View {
+            entries: top.as_ref(),
+            conj: Conj::No,
+        };
+        multiply(bottom.as_mut(), coupling, solved, Update::Subtract, false);
+        solve_lower(second, bottom);
+    }
 }
 
-fn cholesky<T: Scalar + FaerScalar>(lower: Target<T>) -> bool {
+fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
+    let dim = matrix.nrows();
+    if (9..=2 * PANEL).contains(&dim) {
+        panel::cholesky(matrix.as_mut_slice(), dim);
+        let mut pivots = matrix.as_mut_slice().iter_mut().step_by(dim + 1);
+        return pivots.all(|pivot| {
+            *pivot = T::from_real(pivot.real());
+            pivot.real() > 0.0
+        });
+    }
+    let lower = target(matrix);
     let need = llt::cholesky_in_place_scratch::<T>(lower.nrows(), Par::Seq, Default::default());
     let mut scratch = MemBuffer::new(need);
     let stack = MemStack::new(&mut scratch);

@@ -1,16 +1,18 @@
 //! Dense linear algebra on nalgebra's storage.
 
 mod backend;
+mod panel;
 mod qr;
 pub(crate) mod semidefinite;
 
 use nalgebra::{DMatrix, DMatrixView, DVector, Dim, Dyn, Matrix, Storage, U1};
 
 pub(crate) use backend::{Kernels, Target, Update, View, target};
+pub(crate) use panel::Shifts;
 pub(crate) use qr::Qr;
 
 use crate::scalar::largest;
-use crate::{Error, Result, Scalar, check};
+use crate::{Error, MAX_ENTRIES, Result, Scalar, check};
 
 /// Calls `body` with the entries of `matrix` in column-major order, copied only if they are
 /// strided.
@@ -35,13 +37,55 @@ pub(crate) fn with_entries<T: Scalar, R: Dim, C: Dim, S: Storage<T, R, C>, Out>(
     }
 }
 
+/// `matrix · x`, with optional shifts, for the `count` columns `x` of `xs`; and whether all of the
+/// results are finite. Shifting x first keeps the digits that a single offset would cancel.
+pub(crate) fn map_columns<T: Scalar>(
+    matrix: View<T>,
+    shifts: Option<Shifts<T>>,
+    xs: &[T],
+    count: usize,
+) -> Result<(DMatrix<T>, bool)> {
+    const WHAT: &str = "the product";
+    const CACHED: usize = 1 << 14;
+    const BLOCK: usize = 1024;
+    let (rows, inner) = (matrix.nrows(), matrix.ncols());
+    check::at_most(
+        WHAT,
+        rows as u128 * count as u128,
+        MAX_ENTRIES.max(xs.len()),
+    )?;
+    let mut out = check::capacity(WHAT, rows * count)?;
+    let finite = if count >= 32 && (1..=CACHED).contains(&(rows * inner * T::PARTS)) {
+        (T::kernels().map_columns)(matrix, shifts, xs, &mut out)
+    } else {
+        let mut centred = Vec::new();
+        for (block, mut xs) in xs.chunks(BLOCK * inner.max(1)).enumerate() {
+            let (start, columns) = (block * BLOCK * rows, xs.len() / inner);
+            if let Some(Shifts { before, after }) = shifts {
+                centred.clear();
+                for x in xs.chunks_exact(inner) {
+                    centred.extend(x.iter().zip(before).map(|(&x, &mean)| x - mean));
+                    out.extend_from_slice(after);
+                }
+                xs = &centred;
+            }
+            out.resize(start + rows * columns, T::zero());
+            let results = Target::from_column_major_slice_mut(&mut out[start..], rows, columns);
+            matrix.times_into(View::new(xs, (inner, columns)), results, Update::Add);
+        }
+        out.resize(rows * count, T::zero());
+        check::all_finite(&out)
+    };
+    Ok((DMatrix::from_vec(rows, count, out), finite))
+}
+
 /// The matrix product `a · b`, for matrices, vectors and views of any layout.
 ///
 /// It is several times faster than nalgebra's `*` on large, thin or complex matrices. NaN and
 /// infinities propagate as they do there.
 ///
 /// # Errors
-/// If the shapes do not agree, or the product has more than [`MAX_ENTRIES`](crate::MAX_ENTRIES).
+/// If the shapes do not agree, or the product is larger than both `b` and [`MAX_ENTRIES`].
 ///
 /// ```
 /// use lmmse::nalgebra::dmatrix;
@@ -56,7 +100,7 @@ pub fn product<T: Scalar, R1: Dim, C1: Dim, R2: Dim, C2: Dim>(
     check::shape("b", b.shape(), (a.ncols(), b.ncols()))?;
     with_entries(a, |left| {
         with_entries(b, |right| {
-            View::new(left, a.shape()).times(View::new(right, b.shape()))
+            Ok(map_columns(View::new(left, a.shape()), None, right, b.ncols())?.0)
         })
     })
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::{View, eigen, scale_columns, scale_rows, target};
+use crate::simd::vectorised;
 use crate::{Error, Result, Scalar, check};
 
 /// The relative asymmetry taken for rounding. An inverse of condition number 1e8 has this much.
@@ -24,7 +25,7 @@ pub fn rank_cut(dim: usize, largest_eigenvalue: f64) -> f64 {
 /// stay in the cache too.
 #[inline(always)]
 pub fn for_lower_strips(dim: usize, mut visit: impl FnMut(usize, Range<usize>)) {
-    const STRIP: usize = 32;
+    const STRIP: usize = 64;
     for first in (0..dim).step_by(STRIP) {
         let end = (first + STRIP).min(dim);
         (0..end).for_each(|column| visit(column, first.max(column)..end));
@@ -40,28 +41,50 @@ pub fn lower_triangle<T: Scalar>(
 ) -> Result<DMatrix<T>> {
     let dim = scales.len();
     let mut lower = check::zeros(argument, dim, dim)?;
-    let (from, to) = (matrix.as_slice(), lower.as_mut_slice());
-    let mut fault = None;
-    for_lower_strips(dim, |column, rows| {
-        let tolerance = ASYMMETRY * scales[column];
-        for row in rows {
-            let entry = from[column * dim + row];
-            let gap = from[row * dim + column].conjugate() - entry;
-            let agrees = gap.norm1() <= tolerance * scales[row];
-            if !agrees {
-                fault = fault.or(Some((row, column)));
-            }
-            to[column * dim + row] = entry + gap.scale(0.5);
-        }
-    });
-    let Some((row, column)) = fault else {
+    if (T::kernels().symmetrise)(matrix.as_slice(), scales, lower.as_mut_slice()) {
         return Ok(lower);
-    };
-    check::finite_columns(argument, from, dim)?;
+    }
+    check::finite_columns(argument, matrix.as_slice(), dim)?;
+    let gap = |i, j| matrix[(j, i)].conjugate() - matrix[(i, j)];
+    let mut cells = (0..dim).flat_map(|column| (column..dim).map(move |row| (row, column)));
+    let fault = cells.find(|&(i, j)| !is_rounding(gap(i, j), scales[i], scales[j]));
+    let (row, column) = fault.unwrap_or_default();
     Err(Error::NotHermitian {
         argument,
         row,
         column,
+    })
+}
+
+#[inline(always)]
+fn is_rounding<T: Scalar>(gap: T, row_scale: f64, column_scale: f64) -> bool {
+    gap.norm1() <= ASYMMETRY * column_scale * row_scale
+}
+
+/// Averages each entry of `from` with its mirror image into the lower triangle of `to`. Returns
+/// whether all pairs agree, which a pair with a NaN or an infinity does not.
+pub(super) fn symmetrise<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
+    let dim = scales.len();
+    for_lower_strips(dim, |column, rows| {
+        let span = column * dim + rows.start..column * dim + rows.end;
+        let mirrored = from[rows.start * dim..].chunks_exact(dim);
+        to[span]
+            .iter_mut()
+            .zip(mirrored)
+            .for_each(|(to, row)| *to = row[column]);
+    });
+    vectorised!(_ => {
+        let mut agree = true;
+        for j in 0..dim {
+            let span = j * (dim + 1)..(j + 1) * dim;
+            let (from, to, scales) = (&from[span.clone()][..dim - j], &mut to[span][..dim - j], &scales[j..]);
+            for i in 0..dim - j {
+                let gap = to[i].conjugate() - from[i];
+                agree &= is_rounding(gap, scales[i], scales[0]);
+                to[i] = from[i] + gap.scale(0.5);
+            }
+        }
+        agree
     })
 }
 
@@ -92,7 +115,7 @@ impl<T: Scalar> Hermitian<T> {
 
     /// Takes a matrix that is known to be valid, and clears its upper triangle.
     pub fn trusted(mut matrix: DMatrix<T>) -> Self {
-        matrix.fill_upper_triangle(T::zero(), 1);
+        clear_upper(&mut matrix);
         Self {
             stds: Self::stds(&matrix),
             lower: matrix,
@@ -115,9 +138,9 @@ impl<T: Scalar> Hermitian<T> {
     /// The Cholesky factor, if no eigenvalue lies below `floor`. Success of the factorisation
     /// alone proves little: many exactly singular matrices pass it.
     pub fn cholesky_above(mut self, floor: f64) -> Option<DMatrix<T>> {
-        let clear = (T::kernels().cholesky)(target(&mut self.lower))
+        let clear = (T::kernels().cholesky)(&mut self.lower)
             && (floor == 0.0 || eigenvalues_exceed(&self.lower, &self.stds, floor));
-        self.lower.fill_upper_triangle(T::zero(), 1);
+        clear_upper(&mut self.lower);
         clear.then_some(self.lower)
     }
 
@@ -147,6 +170,19 @@ impl<T: Scalar> Hermitian<T> {
             stds,
         })
     }
+}
+
+fn clear_upper<T: Scalar>(matrix: &mut DMatrix<T>) {
+    let dim = matrix.nrows();
+    (0..dim).for_each(|j| matrix.as_mut_slice()[j * dim..][..j].fill(T::zero()));
+}
+
+/// The Cholesky factor of a matrix that was made by squaring a factor, if the squaring cost no more
+/// than two or three digits.
+pub fn well_conditioned_cholesky<T: Scalar>(squared: DMatrix<T>) -> Option<DMatrix<T>> {
+    let squared = Hermitian::trusted(squared);
+    let in_range = squared.stds.iter().all(|std| (1e-150..1e150).contains(std));
+    in_range.then(|| squared.cholesky_above(1e-2))?
 }
 
 /// Whether the eigenvalues of `factor · factorᴴ`, scaled to a unit diagonal, are above `floor`.
