@@ -7,7 +7,7 @@ use num_complex::Complex;
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::linalg::Kernels;
+use crate::kernels::Kernels;
 
 /// `f64` or `Complex<f64>`. The trait is sealed.
 ///

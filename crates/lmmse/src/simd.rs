@@ -1,6 +1,10 @@
-//! Vector loops over plain numbers, dispatched on the processor at run time.
+//! Vector loops, dispatched on the processor at run time.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::f64x2;
+use fearless_simd::prelude::*;
+
+use crate::Scalar;
+use crate::scalar::reals;
 
 /// Runs `$body` compiled for the widest vectors the processor has. Whatever it calls must be
 /// `#[inline(always)]` to be compiled that way too.
@@ -11,7 +15,64 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// A vector of `f64`. Complex numbers lie in it with their parts interleaved.
+pub trait Lanes<S: Simd>: SimdFloat<S, Element = f64, Block = f64x2<S>> {
+    /// Negates each real part.
+    #[inline(always)]
+    fn flip_real(self) -> Self {
+        self * Self::block_splat([-1.0, 1.0].simd_into(self.token()))
+    }
+
+    #[inline(always)]
+    fn swap_parts(self) -> Self {
+        self.slide_within_blocks::<1>(self)
+    }
+
+    #[inline(always)]
+    fn times_i(self) -> Self {
+        self.swap_parts().flip_real()
+    }
+}
+
+impl<S: Simd, V: SimdFloat<S, Element = f64, Block = f64x2<S>>> Lanes<S> for V {}
+
 pub fn all_finite(values: &[f64]) -> bool {
     // A fold without an early exit is what vectorises.
-    dispatch!(Level::new(), _ => values.iter().fold(true, |all, value| all & value.is_finite()))
+    let check = || {
+        values
+            .iter()
+            .fold(true, |all, value| all & value.is_finite())
+    };
+    if values.len() < 32 {
+        return check();
+    }
+    vectorised!(_ => values.iter().fold(true, |all, value| all & value.is_finite()))
+}
+
+/// Σ aᵢ bᵢ over the length of `a`, with no conjugate.
+#[inline(always)]
+pub fn dot<T: Scalar, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
+    let (lanes, zero) = (S::f64s::LEN, S::f64s::splat(simd, 0.0));
+    let (mut straight, mut crossed) = ([zero; 2], [zero; 2]);
+    let (mut left, mut right) = (reals(a), reals(&b[..a.len()]));
+    while left.len() >= 2 * lanes && right.len() >= 2 * lanes {
+        for i in 0..2 {
+            let x = S::f64s::from_slice(simd, &left[i * lanes..][..lanes]);
+            let y = S::f64s::from_slice(simd, &right[i * lanes..][..lanes]);
+            straight[i] = x.mul_add(y, straight[i]);
+            crossed[i] = x.mul_add(y.swap_parts(), crossed[i]);
+        }
+        (left, right) = (&left[2 * lanes..], &right[2 * lanes..]);
+    }
+    let straight = straight[0] + straight[1];
+    let real = if T::PARTS == 1 {
+        straight.reduce_sum()
+    } else {
+        -straight.flip_real().reduce_sum()
+    };
+    let mut sum = T::from_parts(real, (crossed[0] + crossed[1]).reduce_sum());
+    for i in a.len() - left.len() / T::PARTS..a.len() {
+        sum += a[i] * b[i];
+    }
+    sum
 }

@@ -9,9 +9,10 @@ use crate::covariance::{Dense, Structure};
 use crate::linalg::mirror;
 use crate::linalg::semidefinite::Hermitian;
 use crate::power_sums::PowerSums;
+use crate::wiener::fir::Design;
 use crate::{
-    Component, Covariance, Gaussian, KalmanFilter, Lmmse, MixturePrior, Moments, Result, Scalar,
-    TruncatedNormal, UniformPrior, check,
+    Component, Covariance, DelayProfile, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior,
+    Moments, Result, Scalar, TruncatedNormal, UniformPrior, check,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -60,6 +61,8 @@ stored_as!(Lmmse<T>, StoredLmmse);
 stored_as!(Moments<T>, StoredMoments);
 stored_as!(KalmanFilter<T>, StoredKalmanFilter);
 stored_as!(MixturePrior<T>, StoredMixturePrior);
+stored_as!(FirWiener<T>, StoredFirWiener);
+stored_as!(DelayProfile, StoredDelayProfile);
 stored_as!(TruncatedNormal, StoredTruncatedNormal);
 stored_as!(UniformPrior, StoredUniformPrior);
 
@@ -382,5 +385,51 @@ impl StoredUniformPrior {
     fn load(self) -> Result<UniformPrior> {
         let (low, high) = self.support.load();
         UniformPrior::new(low, high)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredFirWiener<T: Scalar> {
+    version: Version,
+    design: Design<T>,
+}
+
+impl<T: Scalar> StoredFirWiener<T> {
+    fn save(fir: &FirWiener<T>) -> Self {
+        Self {
+            version: VERSION,
+            design: fir.design.clone(),
+        }
+    }
+
+    fn load(self) -> Result<FirWiener<T>> {
+        check::at_least("taps", self.design.taps.len(), 1)?;
+        check::non_negative("explained_power", self.design.explained_power)?;
+        check::non_negative("mse", self.design.mse.unwrap_or(0.0))?;
+        FirWiener::new(self.design)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredDelayProfile {
+    version: Version,
+    delays: Vec<f64>,
+    powers: Vec<f64>,
+}
+
+impl StoredDelayProfile {
+    fn save(profile: &DelayProfile) -> Self {
+        let powers = profile.powers.variances().data.into();
+        Self {
+            version: VERSION,
+            delays: profile.delays.clone(),
+            powers,
+        }
+    }
+
+    fn load(self) -> Result<DelayProfile> {
+        DelayProfile::new(&self.delays, &self.powers)
     }
 }

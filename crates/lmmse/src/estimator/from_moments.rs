@@ -4,7 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::covariance::{Dense, Origin};
 use crate::linalg::semidefinite::{Hermitian, NEGATIVE_MARGIN, rank_cut};
-use crate::linalg::{Update, View, mirror, scale_rows, target};
+use crate::linalg::{Update, View, mirror, scale_columns, scale_rows, target};
+use crate::scalar::largest;
 use crate::{Covariance, Error, Gaussian, Lmmse, Moments, Result, Scalar, check};
 
 const JOINT: &str = "the joint covariance of theta and x";
@@ -70,10 +71,10 @@ impl<T: Scalar> Lmmse<T> {
         let plain = paired_moments(thetas, xs, None)?;
         let stds = plain.variances()?.map(f64::sqrt);
         let standardised = paired_moments(thetas, xs, Some((&plain.mean()?, &stds)))?;
-        let mut factor = standardised.ledoit_wolf()?.covariance.to_dense()?;
-        scale_rows(&mut factor, stds.as_slice());
-        crate::linalg::scale_columns(&mut factor, stds.as_slice());
-        let covariance = Covariance::from_hermitian(Hermitian::trusted(factor), Origin::Validated)?;
+        let mut shrunk = standardised.ledoit_wolf()?.covariance.to_dense()?;
+        scale_rows(&mut shrunk, stds.as_slice());
+        scale_columns(&mut shrunk, stds.as_slice());
+        let covariance = Covariance::from_hermitian(Hermitian::trusted(shrunk), Origin::Validated)?;
         Self::from_joint(&Gaussian::new(plain.mean()?, covariance)?, thetas.nrows())
     }
 
@@ -173,7 +174,7 @@ impl<T: Scalar> Lmmse<T> {
         }
         Self::new(
             gain,
-            Dense::from_factor(spectrum.factor(spectrum.rank_cut().max(0.0)))?,
+            Dense::from_factor(spectrum.factor(spectrum.rank_cut()))?,
         )
     }
 }
@@ -187,10 +188,7 @@ fn singular_whitener<T: Scalar>(
 ) -> Result<DMatrix<T>> {
     let spectrum = Hermitian::checked("c_x", c_x)?.spectrum("c_x")?;
     let cut = spectrum.rank_cut();
-    let mut whitener = spectrum.weighted_vectors(cut, |value| value.sqrt().recip());
-    let inverse = |&std: &f64| if std > 0.0 { std.recip() } else { 0.0 };
-    let inverse_stds: Vec<f64> = spectrum.stds.iter().map(inverse).collect();
-    scale_rows(&mut whitener, &inverse_stds);
+    let whitener = spectrum.whitener();
     if origin == Origin::Validated {
         return Ok(whitener);
     }
@@ -201,24 +199,16 @@ fn singular_whitener<T: Scalar>(
         .vectors
         .columns(0, c_x.nrows() - whitener.ncols())
         .into_owned();
-    scale_rows(&mut null, &inverse_stds);
+    scale_rows(&mut null, &spectrum.inverse_stds());
     let leak = View::of(c_theta_x).times(View::of(&null))?;
+    let constants: Vec<usize> = (0..c_x.nrows())
+        .filter(|&j| spectrum.stds[j] == 0.0)
+        .collect();
     for (i, &std) in theta_stds.iter().enumerate() {
-        let constants = spectrum
-            .stds
-            .iter()
-            .enumerate()
-            .filter(|(_, std)| **std == 0.0);
-        let on_constants = constants.map(|(j, _)| (c_theta_x[(i, j)], 0.0));
-        let allowed = (NEGATIVE_MARGIN * cut).sqrt() * std;
-        let mut all = on_constants.chain(
-            leak.row(i)
-                .into_iter()
-                .map(|&entry| (entry, allowed))
-                .collect::<Vec<_>>(),
-        );
-        if let Some((entry, _)) = all.find(|(entry, allowed)| entry.norm1() > *allowed) {
-            let variance = -entry.modulus_squared();
+        let on_null = largest(View::of(&leak).row(i));
+        let on_constants = largest(constants.iter().map(|&j| c_theta_x[(i, j)]));
+        if on_constants > 0.0 || on_null > (NEGATIVE_MARGIN * cut).sqrt() * std {
+            let variance = -on_null.max(on_constants).powi(2);
             return Err(Error::NotPositiveSemidefinite {
                 argument: JOINT,
                 variance,

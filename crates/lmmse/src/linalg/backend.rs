@@ -9,8 +9,7 @@ use faer::traits::ComplexField as FaerScalar;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
-use super::Qr;
-use super::panel::{self, Shifts};
+use super::panel;
 use crate::{Result, Scalar, check};
 
 /// A matrix to write into.
@@ -155,37 +154,10 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 }
 
-type MapColumns<T> = fn(View<T>, Option<Shifts<T>>, &[T], &mut Vec<T>) -> bool;
-
-/// The routines that are costly to compile, for one scalar type.
-pub struct Kernels<T> {
-    multiply: fn(Target<T>, View<T>, View<T>, Update, bool),
-    solve_lower: fn(View<T>, Target<T>),
-    pub(super) cholesky: fn(&mut DMatrix<T>) -> bool,
-    pub(super) eigen: fn(View<T>, &mut [T], Target<T>) -> bool,
-    pub(super) map_columns: MapColumns<T>,
-    pub(super) symmetrise: fn(&[T], &[f64], &mut [T]) -> bool,
-    pub(super) qr: fn(&mut Qr<T>),
-}
-
-impl<T: Scalar + FaerScalar> Kernels<T> {
-    pub(crate) const fn new() -> Self {
-        Self {
-            multiply,
-            solve_lower,
-            cholesky,
-            eigen,
-            map_columns: panel::map_columns,
-            symmetrise: super::semidefinite::symmetrise,
-            qr: Qr::factor_vectorised,
-        }
-    }
-}
-
 /// Triangular matrices of about this size and under go to the routines in [`panel`].
 const PANEL: usize = 64;
 
-fn multiply<T: Scalar + FaerScalar>(
+pub fn multiply<T: Scalar + FaerScalar>(
     out: Target<T>,
     left: View<T>,
     right: View<T>,
@@ -217,7 +189,7 @@ fn multiply<T: Scalar + FaerScalar>(
     );
 }
 
-fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
+pub fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
     let (View { entries, conj }, dim) = (lower, lower.nrows());
     if b.col_stride() != 1 || b.ncols() < 4 {
         triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
@@ -243,7 +215,7 @@ fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
     }
 }
 
-fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
+pub fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
     let dim = matrix.nrows();
     if (9..=2 * PANEL).contains(&dim) {
         panel::cholesky(matrix.as_mut_slice(), dim);
@@ -267,7 +239,7 @@ fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
     .is_ok()
 }
 
-fn eigen<T: Scalar + FaerScalar>(lower: View<T>, values: &mut [T], vectors: Target<T>) -> bool {
+pub fn eigen<T: Scalar + FaerScalar>(lower: View<T>, values: &mut [T], vectors: Target<T>) -> bool {
     let wanted = evd::ComputeEigenvectors::Yes;
     let need =
         evd::self_adjoint_evd_scratch::<T>(values.len(), wanted, Par::Seq, Default::default());

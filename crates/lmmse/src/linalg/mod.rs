@@ -1,13 +1,13 @@
 //! Dense linear algebra on nalgebra's storage.
 
-mod backend;
-mod panel;
+pub(crate) mod backend;
+pub(crate) mod panel;
 mod qr;
 pub(crate) mod semidefinite;
 
 use nalgebra::{DMatrix, DMatrixView, DVector, Dim, Dyn, Matrix, Storage, U1};
 
-pub(crate) use backend::{Kernels, Target, Update, View, target};
+pub(crate) use backend::{Target, Update, View, target};
 pub(crate) use panel::Shifts;
 pub(crate) use qr::Qr;
 
@@ -29,11 +29,23 @@ pub(crate) fn with_entries<T: Scalar, R: Dim, C: Dim, S: Storage<T, R, C>, Out>(
         let packed: DMatrixView<T> = any_strides.as_view();
         body(packed.reshape_generic(Dyn(rows * columns), U1).as_slice())
     } else {
-        let mut copy = check::zeros("the copy of a strided view", rows, columns)?;
-        copy.iter_mut()
-            .zip(matrix.iter())
-            .for_each(|(to, from)| *to = *from);
-        body(copy.as_slice())
+        const WHAT: &str = "the copy of a strided view";
+        check::fits(WHAT, rows, columns)?;
+        let mut on_stack = [T::zero(); 128];
+        let mut on_heap;
+        let copy = match on_stack.get_mut(..rows * columns) {
+            Some(copy) => copy,
+            None => {
+                on_heap = check::buffer(WHAT, rows * columns)?;
+                on_heap.as_mut_slice()
+            }
+        };
+        for (column, to) in matrix.column_iter().zip(copy.chunks_exact_mut(rows)) {
+            to.iter_mut()
+                .enumerate()
+                .for_each(|(i, to)| *to = column[i]);
+        }
+        body(copy)
     }
 }
 

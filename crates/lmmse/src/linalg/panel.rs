@@ -15,11 +15,7 @@ use super::backend::row_of;
 use super::{Target, View};
 use crate::Scalar;
 use crate::scalar::{divide, reals};
-use crate::simd::vectorised;
-
-/// A vector of `f64`.
-trait Lanes<S: Simd>: SimdFloat<S, Element = f64, Block = f64x2<S>> {}
-impl<S: Simd, V: SimdFloat<S, Element = f64, Block = f64x2<S>>> Lanes<S> for V {}
+use crate::simd::{Lanes, vectorised};
 
 /// `N` vectors of consecutive entries. Complex parts stay interleaved.
 #[derive(Clone, Copy)]
@@ -70,9 +66,7 @@ impl<S: Simd, V: Lanes<S>, const N: usize> Strip<S, V, N> {
             let (sum, vector) = (&mut self.0[i], strip.0[i]);
             *sum = vector.mul_add(weight.real(), *sum);
             if T::PARTS == 2 {
-                let signs = V::block_splat([-1.0, 1.0].simd_into(strip.1));
-                let times_i = vector.slide_within_blocks::<1>(vector) * signs;
-                *sum = times_i.mul_add(weight.imaginary(), *sum);
+                *sum = vector.times_i().mul_add(weight.imaginary(), *sum);
             }
         }
     }
@@ -94,7 +88,7 @@ pub fn map_columns<T: Scalar>(
 ) -> bool {
     match matrix.nrows() * T::PARTS {
         ..=2 => vectorised!(simd => map::<T, _, f64x2<_>, 1, 4>(simd, matrix, shifts, xs, out)),
-        ..=4 => vectorised!(simd => map::<T, _, f64x4<_>, 1, 4>(simd, matrix, shifts, xs, out)),
+        3..=4 => vectorised!(simd => map::<T, _, f64x4<_>, 1, 4>(simd, matrix, shifts, xs, out)),
         _ => vectorised!(simd => map_tall(simd, matrix, shifts, xs, out)),
     }
 }

@@ -213,7 +213,7 @@ impl<T: Scalar> Qr<T> {
         Ok(adjoint)
     }
 
-    pub(super) fn factor_vectorised(&mut self) {
+    pub fn factor_vectorised(&mut self) {
         vectorised!(_ => self.eliminate_all());
     }
 
@@ -317,6 +317,8 @@ impl<T: Scalar> Qr<T> {
             .expect("the pivot");
         *head = head.scale(length);
         sums.iter_mut().for_each(|sum| *sum = sum.unscale(length));
+        // So that the check for overflow sees a complex pivot whose parts alone are finite.
+        self.sizes[active(pivot).start] = head.norm1();
     }
 }
 

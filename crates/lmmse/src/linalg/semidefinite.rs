@@ -11,7 +11,7 @@ use crate::simd::vectorised;
 use crate::{Error, Result, Scalar, check};
 
 /// The relative asymmetry taken for rounding. An inverse of condition number 1e8 has this much.
-const ASYMMETRY: f64 = 1e-8;
+pub const ASYMMETRY: f64 = 1e-8;
 
 /// How many times the rank cut a negative eigenvalue may be before it counts as real.
 pub const NEGATIVE_MARGIN: f64 = 100.0;
@@ -63,7 +63,7 @@ fn is_rounding<T: Scalar>(gap: T, row_scale: f64, column_scale: f64) -> bool {
 
 /// Averages each entry of `from` with its mirror image into the lower triangle of `to`. Returns
 /// whether all pairs agree, which a pair with a NaN or an infinity does not.
-pub(super) fn symmetrise<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
+pub fn symmetrise<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
     let dim = scales.len();
     for_lower_strips(dim, |column, rows| {
         let span = column * dim + rows.start..column * dim + rows.end;
@@ -144,6 +144,17 @@ impl<T: Scalar> Hermitian<T> {
         clear.then_some(self.lower)
     }
 
+    /// The solution of `self · x = b`, or the one of least norm if there are many.
+    pub fn solve(self, b: &[T]) -> Result<Vec<T>> {
+        let Some(lower) = self.clone().full_rank_cholesky() else {
+            return self.spectrum("the matrix of correlations")?.solve(b);
+        };
+        let mut x = DMatrix::from_column_slice(b.len(), 1, b);
+        View::of(&lower).solve_lower(target(&mut x));
+        View::of(&lower).adjoint().solve_upper(target(&mut x));
+        Ok(x.data.into())
+    }
+
     /// The eigendecomposition in the units of `stds`.
     pub fn spectrum(self, argument: &'static str) -> Result<Spectrum<T>> {
         let Self { mut lower, stds } = self;
@@ -217,7 +228,7 @@ pub struct Spectrum<T> {
 
 impl<T: Scalar> Spectrum<T> {
     pub fn rank_cut(&self) -> f64 {
-        rank_cut(self.values.len(), self.values.max())
+        rank_cut(self.values.len(), self.values.max().max(0.0))
     }
 
     /// Refuses an eigenvalue that is negative by much more than `noise`.
@@ -229,13 +240,37 @@ impl<T: Scalar> Spectrum<T> {
     }
 
     /// The eigenvectors whose eigenvalues exceed `cut`, each times `weight(eigenvalue)`.
-    pub fn weighted_vectors(&self, cut: f64, weight: fn(f64) -> f64) -> DMatrix<T> {
+    fn weighted_vectors(&self, cut: f64, weight: fn(f64) -> f64) -> DMatrix<T> {
         let kept = self.values.iter().filter(|&&value| value > cut);
         let weights: Vec<f64> = kept.map(|&value| weight(value)).collect();
         let first = self.values.len() - weights.len();
         let mut vectors = self.vectors.columns_range(first..).into_owned();
         scale_columns(&mut vectors, &weights);
         vectors
+    }
+
+    /// The inverse of each standard deviation that is not 0.
+    pub fn inverse_stds(&self) -> Vec<f64> {
+        self.stds
+            .iter()
+            .map(|&std| if std > 0.0 { std.recip() } else { 0.0 })
+            .collect()
+    }
+
+    /// A thin `B` whose `B Bᴴ` is a pseudo-inverse of the matrix.
+    pub fn whitener(&self) -> DMatrix<T> {
+        let mut whitener = self.weighted_vectors(self.rank_cut(), |value| value.sqrt().recip());
+        scale_rows(&mut whitener, &self.inverse_stds());
+        whitener
+    }
+
+    /// The pseudo-inverse times `b`.
+    pub fn solve(&self, b: &[T]) -> Result<Vec<T>> {
+        let whitener = self.whitener();
+        let white = View::of(&whitener)
+            .adjoint()
+            .times(View::new(b, (b.len(), 1)))?;
+        Ok(View::of(&whitener).times(View::of(&white))?.data.into())
     }
 
     /// A thin factor of the matrix, without the eigenvalues up to `cut`.

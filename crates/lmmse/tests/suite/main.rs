@@ -12,11 +12,18 @@ macro_rules! real_and_complex {
     };
 }
 
+mod allocations;
+mod bad_input;
+mod denoising;
 mod estimator;
+mod fir;
 mod gaussian;
 mod kalman;
 mod lecture;
 mod moments;
+mod radio;
 mod reference_models;
+#[cfg(feature = "serde")]
+mod stored;
 mod support;
 mod univariate;

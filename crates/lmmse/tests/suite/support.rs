@@ -113,3 +113,50 @@ pub fn assert_refused<V>(result: lmmse::Result<V>, words: &str) {
         "\"{message}\" does not say \"{words}\""
     );
 }
+
+/// The causal convolution from rest, by its definition.
+pub fn convolve<T: Scalar>(taps: &[T], signal: &[T]) -> Vec<T> {
+    let output = |n: usize| {
+        let terms = taps.iter().zip(signal[..=n].iter().rev());
+        terms.fold(T::zero(), |sum, (&tap, &x)| sum + tap * x)
+    };
+    (0..signal.len()).map(output).collect()
+}
+
+pub fn mean_square_gap<T: Scalar>(a: &[T], b: &[T]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter()
+        .zip(b)
+        .map(|(&a, &b)| (a - b).modulus_squared())
+        .sum::<f64>()
+        / a.len() as f64
+}
+
+/// A cosine, or for a complex type the exponential.
+pub fn tone<T: Scalar>(frequency: f64, phase: f64, len: usize) -> Vec<T> {
+    let angles = (0..len).map(|n| frequency * n as f64 + phase);
+    angles
+        .map(|angle| scalar(angle.cos(), angle.sin()))
+        .collect()
+}
+
+impl Draws {
+    /// `x[n] = Σ weights[k] x[n − 1 − k] + w[n]` for white `w` of variance 1, once it has settled.
+    pub fn autoregressive<T: Scalar>(&mut self, weights: &[T], len: usize) -> Vec<T> {
+        let mut x = self.series::<T>(len + 1000);
+        for n in weights.len()..x.len() {
+            x[n] = weights
+                .iter()
+                .enumerate()
+                .fold(x[n], |sum, (k, &w)| sum + w * x[n - 1 - k]);
+        }
+        x.split_off(1000)
+    }
+
+    pub fn add_noise<T: Scalar>(&mut self, signal: &[T], std: f64) -> Vec<T> {
+        signal
+            .iter()
+            .map(|&s| s + T::standard_normal(&mut self.0).scale(std))
+            .collect()
+    }
+}

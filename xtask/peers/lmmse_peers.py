@@ -1,4 +1,4 @@
-"""Times NumPy and SciPy on the jobs of the linear estimator. Usage: lmmse.py JOB SIZE..."""
+"""Times NumPy and SciPy on linear estimation. Usage: lmmse_peers.py JOB IS_COMPLEX SIZE..."""
 
 import sys
 from collections.abc import Callable
@@ -75,12 +75,14 @@ def kalman(is_complex: int, p: int, m: int) -> None:
     report("NumPy textbook recursion", step)
 
 
-def truncated() -> None:
-    lows = np.linspace(-2, 3, 100)
-    report("`scipy.stats.truncnorm`", lambda: stats.truncnorm.stats(lows, lows + 2), len(lows))
+def truncated(_is_complex: int, count: int) -> None:
+    lows = -2 + 0.05 * np.arange(count)
+    report("`scipy.stats.truncnorm`", lambda: stats.truncnorm.stats(lows, lows + 2))
 
 
-JOBS: list[Callable[..., None]] = [build, model, apply, accumulate, kalman, truncated]
+def run(*jobs: Callable[..., None]) -> None:
+    {job.__name__: job for job in jobs}[sys.argv[1]](*map(int, sys.argv[2:]))
+
 
 if __name__ == "__main__":
-    {job.__name__: job for job in JOBS}[sys.argv[1]](*map(int, sys.argv[2:]))
+    run(build, model, apply, accumulate, kalman, truncated)

@@ -1,0 +1,233 @@
+//! Removing white noise, given only the noisy series.
+//!
+//! For a window x = s + w with covariance V Λ Vᴴ, the Wiener matrix is V max(0, 1 − σ²/Λ) Vᴴ. The
+//! `max` is what a sample covariance needs: less the noise, it is usually indefinite. Each row is a
+//! filter with its own delay, so the middle row serves the interior and the others the edges.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::fir::{Design, check_shape};
+use super::series::{Centred, Windows};
+use crate::linalg::hermitian_eigen;
+use crate::{FirWiener, MAX_FITTED_TAPS, Result, Scalar, check};
+
+/// The eigendecomposition of the matrix of the Wiener-Hopf equations for a noisy signal.
+pub(super) struct Eigenfilter<T> {
+    powers: DVector<f64>,
+    vectors: DMatrix<T>,
+}
+
+impl<T: Scalar> Eigenfilter<T> {
+    pub fn new(products: &DMatrix<T>) -> Result<Self> {
+        hermitian_eigen(products).map(|(powers, vectors)| Self { powers, vectors })
+    }
+
+    /// From the first `taps` lags. A stationary series has the same moments backwards, conjugated,
+    /// and averaging the two makes the middle row a filter with no phase error.
+    fn of_windows(windows: &Windows<T>, taps: usize) -> Result<Self> {
+        let (last, products) = (taps - 1, &windows.products);
+        let average = |k, j| (products[(k, j)] + products[(last - j, last - k)]).scale(0.5);
+        Self::new(&DMatrix::from_fn(taps, taps, average))
+    }
+
+    /// The mean of the least eigenvalues, as many as differ only by the scatter of `count` samples.
+    fn noise_floor(&self, count: usize) -> f64 {
+        let powers = self.powers.as_slice();
+        let scatter = (1.0 + 1.5 * (powers.len() as f64 / count as f64).sqrt()).powi(2);
+        let mean = |len: usize| powers[..len].iter().sum::<f64>() / len as f64;
+        let flat = (1..=powers.len())
+            .rev()
+            .find(|&len| powers[len - 1] <= scatter * mean(len));
+        mean(flat.unwrap_or(1)).max(0.0)
+    }
+
+    fn gains(&self, noise: f64) -> impl Iterator<Item = f64> {
+        let gain = move |&power: &f64| {
+            if power > noise {
+                1.0 - noise / power
+            } else {
+                f64::from(noise == 0.0)
+            }
+        };
+        self.powers.iter().map(gain)
+    }
+
+    /// The filter for a series `mean + scale · values`, where `noise` is in the units of the values.
+    pub fn design(&self, noise: f64, delay: usize, mean: T, scale: f64) -> Design<T> {
+        let (mut taps, mut explained) = (DVector::zeros(self.powers.len()), 0.0);
+        for ((gain, vector), power) in self
+            .gains(noise)
+            .zip(self.vectors.column_iter())
+            .zip(&self.powers)
+        {
+            taps.axpy(vector[delay].conjugate().scale(gain), &vector, T::one());
+            explained += power * gain * gain * vector[delay].modulus_squared();
+        }
+        let mse = Some(noise * taps[delay].real() * scale * scale);
+        let explained_power = explained.max(0.0) * scale * scale;
+        Design {
+            taps: taps.data.into(),
+            rest: (mean, mean),
+            explained_power,
+            mse,
+        }
+    }
+
+    /// The estimate of a whole window. Both run from the oldest sample to the newest.
+    fn smooth(&self, noise: f64, window: &[T]) -> Vec<T> {
+        let newest_first =
+            DVector::from_iterator(window.len(), window.iter().rev().map(|x| x.conjugate()));
+        let mut parts = self.vectors.ad_mul(&newest_first);
+        parts
+            .iter_mut()
+            .zip(self.gains(noise))
+            .for_each(|(part, gain)| *part = part.scale(gain));
+        (&self.vectors * parts)
+            .iter()
+            .rev()
+            .map(|x| x.conjugate())
+            .collect()
+    }
+}
+
+/// The given noise variance in the units of the values, or else an estimate.
+fn noise_level<T: Scalar>(
+    series: &Centred<T>,
+    given: Option<f64>,
+    estimate: impl FnOnce() -> f64,
+) -> Result<f64> {
+    let Some(variance) = given else {
+        return Ok(estimate());
+    };
+    check::non_negative("noise_variance", variance)?;
+    Ok((variance / series.scale / series.scale).min(f64::MAX))
+}
+
+impl<T: Scalar> FirWiener<T> {
+    /// The estimator of `s[n − delay]` from `noisy = s + w`, where `w` is white, fitted to the noisy
+    /// series alone. A delay of 0 filters, and `taps / 2` smooths best.
+    ///
+    /// If `noise_variance` is `None` it is estimated, as in [`denoise`].
+    ///
+    /// # Errors
+    /// If `taps` is 0 or above [`MAX_FITTED_TAPS`], `delay` is not under `taps`, the series has fewer
+    /// than `2 · taps − 1` samples, a number is not finite, or the noise variance is negative.
+    pub fn smoother(
+        noisy: &[T],
+        taps: usize,
+        delay: usize,
+        noise_variance: Option<f64>,
+    ) -> Result<Self> {
+        check_shape(taps, delay, MAX_FITTED_TAPS)?;
+        let series = Centred::new("noisy", noisy, 2 * taps - 1)?;
+        let windows = Windows::new(&series.values, taps)?;
+        let filter = Eigenfilter::of_windows(&windows, taps)?;
+        let noise = noise_level(&series, noise_variance, || {
+            filter.noise_floor(windows.count)
+        })?;
+        Self::new(filter.design(noise, delay, series.mean, series.scale))
+    }
+}
+
+/// What [`denoise_with`] is told; what is `None` it works out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DenoiseOptions {
+    /// The variance of the noise.
+    pub noise_variance: Option<f64>,
+    /// The length of the filter.
+    pub taps: Option<usize>,
+}
+
+/// The result of [`denoise`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Denoised<T: Scalar = f64> {
+    /// The estimate of the signal, aligned with the input and as long.
+    pub signal: Vec<T>,
+    /// The variance of the noise, as given or estimated.
+    pub noise_variance: f64,
+    /// The length of the filter, as given or chosen.
+    pub taps: usize,
+    /// The predicted mean squared error away from the edges.
+    pub mse: f64,
+}
+
+/// Removes white noise from a series with a Wiener smoother fitted to the series itself.
+///
+/// The mean is kept, and the edges get filters of their own. The length of the filter, up to 127, is
+/// the one with the least predicted error. The noise variance is taken to be the floor of the
+/// spectrum, which is right if the signal leaves some band nearly empty. If it does not, give the
+/// variance to [`denoise_with`].
+///
+/// # Errors
+/// If the series is empty or not finite, or its noise variance overflows.
+///
+/// ```
+/// let tone = |n: usize| 5.0 + (0.1 * n as f64).sin();
+/// let noise = |n: usize| (n.pow(3) % 1009) as f64 / 1009.0 - 0.5;
+/// let noisy: Vec<f64> = (0..1000).map(|n| tone(n) + noise(n)).collect();
+/// let clean = lmmse::denoise(&noisy)?.signal;
+/// let error: f64 = (0..1000).map(|n| (clean[n] - tone(n)).powi(2)).sum();
+/// assert!(error < 0.2 * (0..1000).map(|n| noise(n).powi(2)).sum::<f64>());
+/// # Ok::<(), lmmse::Error>(())
+/// ```
+pub fn denoise<T: Scalar>(noisy: &[T]) -> Result<Denoised<T>> {
+    denoise_with(noisy, DenoiseOptions::default())
+}
+
+/// As [`denoise`], with a known noise variance or a chosen length.
+///
+/// # Errors
+/// As for [`FirWiener::smoother`].
+pub fn denoise_with<T: Scalar>(noisy: &[T], options: DenoiseOptions) -> Result<Denoised<T>> {
+    const LENGTHS: [usize; 7] = [127, 63, 31, 15, 7, 3, 1];
+    let affordable =
+        |&taps: &usize| 8 * taps <= noisy.len() || (taps <= 3 && 2 * taps <= noisy.len() + 1);
+    let lengths: Vec<usize> = options.taps.map_or_else(
+        || LENGTHS.into_iter().filter(affordable).collect(),
+        |taps| vec![taps],
+    );
+    let longest = lengths.first().copied().unwrap_or(1);
+    check_shape(longest, 0, MAX_FITTED_TAPS)?;
+    let series = Centred::new("noisy", noisy, 2 * longest - 1)?;
+    let windows = Windows::new(&series.values, longest)?;
+    let mut filter = Eigenfilter::of_windows(&windows, longest)?;
+    let noise = noise_level(&series, options.noise_variance, || {
+        filter.noise_floor(windows.count)
+    })?;
+
+    // In units of the noise: the error that the filter predicts, plus the cost of having fitted it.
+    let risk = |filter: &Eigenfilter<T>| {
+        let taps = filter.powers.len();
+        let centre = filter.design(noise, taps / 2, T::zero(), 1.0).taps[taps / 2];
+        centre.real() + 0.5 * taps as f64 / windows.count as f64
+    };
+    for &taps in &lengths[1..] {
+        let shorter = Eigenfilter::of_windows(&windows, taps)?;
+        if risk(&shorter) < risk(&filter) {
+            filter = shorter;
+        }
+    }
+
+    let (taps, x) = (filter.powers.len(), &series.values);
+    let delay = taps / 2;
+    let fir = FirWiener::new(filter.design(noise, delay, T::zero(), 1.0))?;
+    let mut signal = fir.filter(x)?;
+    signal.drain(..delay);
+    signal.extend(&filter.smooth(noise, &x[x.len() - taps..])[taps - delay..]);
+    let start = taps - 1 - delay;
+    signal[..start].copy_from_slice(&filter.smooth(noise, &x[..taps])[..start]);
+    signal
+        .iter_mut()
+        .for_each(|value| *value = series.mean + value.scale(series.scale));
+    check::no_overflow("the denoised signal", &signal)?;
+    let noise_variance = options.noise_variance.unwrap_or(series.power(noise));
+    let mse = series.power(fir.mse().unwrap_or(0.0));
+    check::no_overflow("the noise variance", &[noise_variance, mse])?;
+    Ok(Denoised {
+        signal,
+        noise_variance,
+        taps,
+        mse,
+    })
+}
