@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod compare;
+mod datasets;
 mod figures;
 mod generated;
 mod install;
@@ -25,6 +26,8 @@ enum Task {
     InstallCheck,
     /// Scores the crates on case files and writes docs/accuracy.md.
     Accuracy(accuracy::Options),
+    /// Checks lmmse against published results on the data sets in a folder.
+    Datasets(datasets::Options),
     /// Times each feature beside its fastest peer and writes docs/performance.md.
     Compare(compare::Options),
 }
@@ -77,6 +80,7 @@ fn main() -> std::process::ExitCode {
         Task::Docs(Check { check }) => docs(check),
         Task::InstallCheck => install::run(),
         Task::Accuracy(options) => accuracy::run(&options),
+        Task::Datasets(options) => datasets::run(&options),
         Task::Compare(options) => compare::run(&options),
     });
     if let Err(error) = &result {

@@ -1,7 +1,9 @@
 //! Times each feature beside its fastest peer and writes docs/performance.md.
 
+mod lmmse;
 mod norm;
 mod specfun;
+mod wiener;
 
 use crate::generated::{self, Generated, root};
 use anyhow::{Context, Result, ensure};
@@ -15,6 +17,8 @@ type Measure = fn(&Options) -> Result<Vec<Section>>;
 const PARTS: &[(&str, Measure)] = &[
     ("norm-est", norm::measure),
     ("sim", norm::measure_sim),
+    ("lmmse", lmmse::measure),
+    ("wiener", wiener::measure),
     ("specfun", specfun::measure),
 ];
 
