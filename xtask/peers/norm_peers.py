@@ -40,7 +40,7 @@ def time_batch(ys: Array, name: str, finish: Callable[[Array, int], Array]) -> N
         report(f"{form}, {name}", partial(run, squares))
 
 
-def time_correlated(ys: Array) -> None:
+def time_correlated(ys: Array, shared: bool) -> None:
     dim, draws = ys.shape[1], 4000
     prior = 0.9 ** np.abs(np.subtract.outer(np.arange(dim), np.arange(dim)))
     gain = np.linalg.solve(prior + np.eye(dim), prior)
@@ -55,9 +55,18 @@ def time_correlated(ys: Array) -> None:
         blocks = (left[at : at + chunk] @ right for at in range(0, len(ys), chunk))
         return np.concatenate([np.sqrt(block, out=block) @ weights for block in blocks])
 
+    def run_fresh() -> Array:
+        variances, axes = np.linalg.eigh(gain)
+        rng, stds = np.random.Generator(np.random.SFC64(2)), np.sqrt(variances)
+        samples = (m + stds * rng.standard_normal((draws, dim)) for m in ys[:20] @ gain @ axes)
+        return np.array([np.sqrt(np.vecdot(x, x)).mean() for x in samples])
+
+    if not shared:
+        report("NumPy (SFC64)", run_fresh, per=20)
+        return
     for dtype in ("float64", "float32"):
         for chunk in (50, 500):
-            report(f"NumPy, {dtype}", partial(run, right.astype(dtype), chunk))
+            report(f"NumPy, {dtype}", partial(run, right.astype(dtype), chunk), per=len(ys))
 
 
 def experiment(dim: int, trials: int) -> Array:
@@ -85,8 +94,8 @@ def main() -> None:
         time_batch(ys, "hyp1f1", optimal)
     elif job == "plug_in":
         time_batch(ys, "sqrt", plug_in)
-    elif job == "correlated":
-        time_correlated(ys)
+    elif job in ("shared_draws", "fresh_draws"):
+        time_correlated(ys, job == "shared_draws")
     elif job == "single":
         y = ys[0]
         report("dot, hyp1f1", lambda: optimal(y.dot(y), dim))

@@ -159,10 +159,16 @@ impl Chart {
         let size = ((WIDTH * ZOOM) as u32, (HEIGHT * ZOOM) as u32);
         let page = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         let font = |size: i32| TextStyle::from(("sans-serif", size * ZOOM));
-        let tick = |value: &f64| match value.abs() {
-            0.0..1e-200 => "0".to_owned(),
-            1e-3..1e5 => format!("{}", *value as f32),
-            _ => format!("{:e}", *value as f32),
+        let tick = |axis: usize, value: f64| match value.abs() {
+            // plotters reaches 0 by adding steps, with their rounding.
+            size if self.axes[axis].1 == Scale::Linear
+                && size < 1e-12 * self.range(axis, 0.0).start.abs() =>
+            {
+                "0".to_owned()
+            }
+            0.0 => "0".to_owned(),
+            1e-3..1e5 => format!("{}", value as f32),
+            _ => format!("{:e}", value as f32),
         };
         page.fill(&WHITE)?;
         page.draw_text(&self.title, &font(20), (80 * ZOOM, 14 * ZOOM))?;
@@ -181,8 +187,8 @@ impl Chart {
             .set_all_tick_mark_size(4 * ZOOM)
             .label_style(font(16))
             .axis_desc_style(font(18))
-            .x_label_formatter(&tick)
-            .y_label_formatter(&tick)
+            .x_label_formatter(&|x| tick(0, *x))
+            .y_label_formatter(&|y| tick(1, *y))
             .x_desc(&self.axes[0].0)
             .y_desc(&self.axes[1].0)
             .draw()?;

@@ -7,8 +7,10 @@ use crate::model::{Estimator, NormModel};
 use crate::squares::TRUSTED;
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
-/// Rows whose sums of squares stay in the first-level cache until they become estimates.
-const BLOCK_ROWS: usize = 960;
+/// Rows summed before they become estimates. Few, so that the next rows are being fetched
+/// meanwhile; but many in column-major order, so that each column is read in long runs.
+const BLOCK_ROWS: usize = 192;
+const COLUMN_MAJOR_BLOCK_ROWS: usize = 3840;
 
 static FLAT: DeficitCurve = DeficitCurve::FLAT;
 
@@ -130,9 +132,14 @@ impl<F: Field> NormModel<F> {
             Estimator::RootMeanSquare => (Some(&FLAT), self.spread.floor),
             Estimator::Mmse => (self.spread.curve_for(batch_rows), self.spread.floor),
         };
+        let block_rows = if ys.strides()[0].abs() < ys.strides()[1].abs() {
+            COLUMN_MAJOR_BLOCK_ROWS
+        } else {
+            BLOCK_ROWS
+        };
         let blocks = ys
-            .axis_chunks_iter(Axis(0), BLOCK_ROWS)
-            .zip(out.chunks_mut(BLOCK_ROWS));
+            .axis_chunks_iter(Axis(0), block_rows)
+            .zip(out.chunks_mut(block_rows));
         for (block, (ys, out)) in blocks.enumerate() {
             T::sum_squares_of_rows(ys, shift, out);
             if curve.is_some_and(|curve| curve.means(floor, gain, out)) {
@@ -143,7 +150,7 @@ impl<F: Field> NormModel<F> {
                 .enumerate()
                 .filter(|(_, out)| curve.is_none() || out.is_nan())
             {
-                let row = Some(first_row + block * BLOCK_ROWS + i);
+                let row = Some(first_row + block * block_rows + i);
                 let centre = if TRUSTED.contains(out) && gain.is_normal() {
                     out.sqrt() * gain
                 } else {

@@ -1,11 +1,13 @@
 //! The noncentral chi distribution.
 
 use crate::error::{self, Result};
-use crate::quantile::{Tail, invert_tail};
+use crate::quantile::{Local, Tail, invert_tail};
 use crate::squares::hypot;
 use rand::Rng;
 use rand_distr::{Distribution, Gamma, Poisson, StandardNormal};
-use specfun::{chi_mean_deficit, hyp1f1, ln_marcum_density, marcum_p, marcum_q, pochhammer};
+use specfun::{
+    bessel_i_ratio, chi_mean_deficit, hyp1f1, ln_marcum_density, marcum_p, marcum_q, pochhammer,
+};
 use std::f64::consts::{LN_2, SQRT_2};
 
 /// The law of ‖m + Z‖, for Z standard normal in `dof` dimensions and ‖m‖ = `lambda`.
@@ -135,13 +137,19 @@ impl NoncentralChi {
     pub(crate) fn invert(&self, tail: Tail, p: f64) -> f64 {
         let rms = self.rms();
         let variation = (2.0 + 2.0 * (self.lambda / rms).powi(2)).sqrt() / rms;
-        invert_tail(
-            |tail, x| (self.tail(tail, x), self.ln_pdf(x)),
-            tail,
-            p,
-            rms,
-            variation,
-        )
+        let at = |tail, x: f64| {
+            let pull = if self.lambda * x > 0.0 {
+                self.lambda * bessel_i_ratio(self.dof / 2.0 - 1.0, self.lambda * x)
+            } else {
+                0.0
+            };
+            Local {
+                mass: self.tail(tail, x),
+                ln_density: self.ln_pdf(x),
+                elasticity: self.dof - 1.0 + x * (pull - x),
+            }
+        };
+        invert_tail(at, tail, p, rms, variation)
     }
 
     /// E f(R) for `dof` ≥ 1 and a smooth f that grows no faster than a low power, by the

@@ -24,13 +24,22 @@ impl Tail {
     }
 }
 
+/// A law at one point x.
+pub(crate) struct Local {
+    /// The mass of the tail asked for.
+    pub(crate) mass: f64,
+    pub(crate) ln_density: f64,
+    /// d ln(density)/d ln x.
+    pub(crate) elasticity: f64,
+}
+
 /// The x at which `tail` has mass `p`; NaN unless `p` is in [0, 1].
 ///
-/// `evaluate` returns a tail and the log density at x. The start is Wilson and Hilferty's: the
+/// The start is Wilson and Hilferty's: the
 /// cube root of R², whose mean is `rms`² and whose standard deviation is `variation` times that,
 /// is nearly normal.
 pub(crate) fn invert_tail(
-    evaluate: impl Fn(Tail, f64) -> (f64, f64),
+    evaluate: impl Fn(Tail, f64) -> Local,
     tail: Tail,
     p: f64,
     rms: f64,
@@ -56,11 +65,22 @@ pub(crate) fn invert_tail(
     let third = variation / 3.0;
     let root = (1.0 - third * third - sign * specfun::gaussian_q_inv(p) * third).max(0.1);
     let gap = |x: f64| {
-        let (mass, ln_density) = evaluate(tail, x);
+        let Local {
+            mass,
+            ln_density,
+            elasticity,
+        } = evaluate(tail, x);
+        let (value, slope) = (sign * (mass / p).ln(), (ln_density + (x / mass).ln()).exp());
+        // Bending the slope like this turns Newton's step into Halley's, whose error is cubic.
+        let bend = value * (1.0 + elasticity - sign * slope) / (2.0 * slope);
         (
-            sign * (mass / p).ln(),
-            (ln_density + x.ln() - mass.ln()).exp(),
+            value,
+            if bend.abs() < 0.5 {
+                slope * (1.0 - bend)
+            } else {
+                slope
+            },
         )
     };
-    increasing_root(gap, rms * root * root.sqrt(), f64::INFINITY, 2e-8)
+    increasing_root(gap, rms * root * root.sqrt(), f64::INFINITY, 2e-5)
 }

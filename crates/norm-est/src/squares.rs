@@ -11,6 +11,8 @@ pub(crate) const TRUSTED: RangeInclusive<f64> = 1e-250..=1e300;
 /// How many terms are added plainly.
 const RUN: usize = 16;
 const LANES: usize = 8;
+#[cfg(target_arch = "x86_64")]
+const PREFETCH_BYTES: usize = 6144;
 
 /// The map yᵢ ↦ gain · yᵢ + offsetᵢ, applied to the real parts before they are squared.
 #[derive(Clone, Copy)]
@@ -88,14 +90,14 @@ pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: 
     let (level, width) = (Level::new(), ys.ncols() * T::PARTS);
     let stride = |axis| ys.stride_of(Axis(axis)).unsigned_abs();
     match ys.as_slice().map(parts) {
-        Some(flat) if width < LANES => dispatch!(level, _simd => match width {
-            1 => short_rows::<_, 1>(flat, shift, out),
-            2 => short_rows::<_, 2>(flat, shift, out),
-            3 => short_rows::<_, 3>(flat, shift, out),
-            4 => short_rows::<_, 4>(flat, shift, out),
-            5 => short_rows::<_, 5>(flat, shift, out),
-            6 => short_rows::<_, 6>(flat, shift, out),
-            _ => short_rows::<_, 7>(flat, shift, out),
+        Some(flat) if width < LANES => dispatch!(level, simd => match width {
+            1 => short_rows::<_, 1>(simd, flat, shift, out),
+            2 => short_rows::<_, 2>(simd, flat, shift, out),
+            3 => short_rows::<_, 3>(simd, flat, shift, out),
+            4 => short_rows::<_, 4>(simd, flat, shift, out),
+            5 => short_rows::<_, 5>(simd, flat, shift, out),
+            6 => short_rows::<_, 6>(simd, flat, shift, out),
+            _ => short_rows::<_, 7>(simd, flat, shift, out),
         }),
         _ if width >= LANES && ys.stride_of(Axis(1)) == 1 => dispatch!(level, simd => {
             for (y, out) in ys.outer_iter().zip(out) {
@@ -113,6 +115,30 @@ pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: 
     }
 }
 
+/// Asks for the memory that follows `value`, so that it arrives while the arithmetic goes on.
+/// Hardware prefetching does not run far enough ahead for that, and stops at every page.
+#[inline(always)]
+fn prefetch_beyond<R>(simd: impl Simd, value: &R) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = simd.level().as_sse2() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn prefetch(_sse2: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(address)
+            }
+        );
+        prefetch(
+            sse2,
+            std::ptr::from_ref(value)
+                .cast::<i8>()
+                .wrapping_add(PREFETCH_BYTES),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (simd, value);
+}
+
 #[inline(always)]
 fn shifted(value: f64, index: usize, shift: Option<Shift>) -> f64 {
     shift.map_or(value, |shift| shift.gain * value + shift.offset[index])
@@ -120,11 +146,14 @@ fn shifted(value: f64, index: usize, shift: Option<Shift>) -> f64 {
 
 #[inline(always)]
 fn short_rows<R: Copy + Into<f64>, const N: usize>(
+    simd: impl Simd,
     flat: &[R],
     shift: Option<Shift>,
     out: &mut [f64],
 ) {
     let gain = shift.map_or(1.0, |shift| shift.gain);
+    flat.chunks(64 / size_of::<R>())
+        .for_each(|line| prefetch_beyond(simd, &line[0]));
     let offset: [f64; N] = std::array::from_fn(|i| shifted(0.0, i, shift));
     for (y, out) in flat.as_chunks::<N>().0.iter().zip(out) {
         *out = (0..N)
@@ -141,6 +170,7 @@ fn load<S: Simd, R: Copy + Into<f64>>(
     shift: Option<Shift>,
 ) -> f64x8<S> {
     let y = &y[at..at + LANES];
+    prefetch_beyond(simd, &y[0]);
     let y = f64x8::from_fn(simd, |i| y[i].into());
     match shift {
         Some(shift) => y.mul_add(
@@ -198,35 +228,57 @@ fn strided_row<T: Storage>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
 
 #[inline(always)]
 fn by_columns<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
-    let mut totals = vec![Compensated::default(); if ys.ncols() > RUN { out.len() } else { 0 }];
+    let mut totals = vec![Compensated::default(); if ys.ncols() > 4 * RUN { out.len() } else { 0 }];
     out.fill(0.0);
-    for (j, column) in ys.columns().into_iter().enumerate() {
-        if j % RUN == 0 {
+    let mut first = 0;
+    while first < ys.ncols() {
+        if first % (4 * RUN) == 0 {
             totals
                 .iter_mut()
                 .zip(&mut *out)
                 .for_each(|(total, run)| total.add(std::mem::take(run)));
         }
-        let gain = shift.map_or(1.0, |shift| shift.gain);
-        let offset = [0, T::PARTS - 1].map(|part| shifted(0.0, j * T::PARTS + part, shift));
-        let square = |entry: &T| -> f64 {
-            let parts = parts(std::slice::from_ref(entry));
-            (0..T::PARTS)
-                .map(|i| (gain * parts[i].into() + offset[i]).powi(2))
-                .sum()
+        first += match ys.ncols() - first {
+            1 => add_columns::<T, 1>(ys, first, shift, out),
+            2 | 3 => add_columns::<T, 2>(ys, first, shift, out),
+            _ => add_columns::<T, 4>(ys, first, shift, out),
         };
-        if let Some(column) = column.as_slice() {
-            for (run, entry) in out.iter_mut().zip(column) {
-                *run += square(entry);
-            }
-        } else {
-            for (i, run) in out.iter_mut().enumerate() {
-                *run += square(&column[i]);
-            }
-        }
     }
     totals
         .iter()
         .zip(out)
         .for_each(|(total, run)| *run += total.sum);
+}
+
+/// Adds the squares of `N` columns to `out`, and returns `N`.
+#[inline(always)]
+fn add_columns<T: Storage, const N: usize>(
+    ys: ArrayView2<T>,
+    first: usize,
+    shift: Option<Shift>,
+    out: &mut [f64],
+) -> usize {
+    let gain = shift.map_or(1.0, |shift| shift.gain);
+    let columns: [_; N] = std::array::from_fn(|j| ys.column(first + j));
+    let offsets: [_; N] = std::array::from_fn(|j| {
+        [0, T::PARTS - 1].map(|part| shifted(0.0, (first + j) * T::PARTS + part, shift))
+    });
+    let square = |j: usize, entry: &T| -> f64 {
+        let parts = parts(std::slice::from_ref(entry));
+        (0..T::PARTS)
+            .map(|i| (gain * parts[i].into() + offsets[j][i]).powi(2))
+            .sum()
+    };
+    if columns[0].is_standard_layout() {
+        let columns: [_; N] =
+            std::array::from_fn(|j| &columns[j].as_slice().expect("the stride is 1")[..out.len()]);
+        for (i, run) in out.iter_mut().enumerate() {
+            *run += (0..N).map(|j| square(j, &columns[j][i])).sum::<f64>();
+        }
+    } else {
+        for (i, run) in out.iter_mut().enumerate() {
+            *run += (0..N).map(|j| square(j, &columns[j][i])).sum::<f64>();
+        }
+    }
+    N
 }

@@ -163,18 +163,23 @@ fn correlated(options: &Options) -> Result<Section> {
             &Covariance::isotropic(dim, 1.0)?,
         )?;
         let ys = observations(2000, dim);
-        let ours = seconds_per_call(|| model.estimate_rows(ys.view()));
-        let peer = options.python_peer(SCRIPT, &[&"correlated", &dim, &2000, &"C"])?;
-        rows.push(Row {
-            case: format!("n = {dim}"),
-            ours,
-            peer,
-            target: (dim == 64).then_some(20.0),
-        });
+        let ours = seconds_per_call(|| model.estimate_rows(ys.view())) / 2000.0;
+        for (job, case) in [
+            ("fresh_draws", "fresh draws for each row"),
+            ("shared_draws", "draws shared by all rows"),
+        ] {
+            let peer = options.python_peer(SCRIPT, &[&job, &dim, &2000, &"C"])?;
+            rows.push(Row {
+                case: format!("n = {dim}, {case}"),
+                ours,
+                peer,
+                target: (dim == 64).then_some(20.0),
+            });
+        }
     }
-    let method = "`CorrelatedModel::estimate_rows` on 2,000 rows, with correlations 0.9^|i − j| and σ = 1; set-up is not\n\
-                  timed on either side. The peer is a Monte Carlo mean of 4,000 draws a row, good to about 3 digits\n\
-                  where ours has 12. It shares the draws between rows, so that its work is one matrix product.";
+    let method = "Time per row of `CorrelatedModel::estimate_rows`, with correlations 0.9^|i − j| and σ = 1, set-up\n\
+                  aside. The peer is a Monte Carlo mean of 4,000 draws a row, good to about 3 digits where ours has\n\
+                  12. With shared draws, made beforehand, its work is one matrix product.";
     Ok(section("Correlated norms", method, rows))
 }
 

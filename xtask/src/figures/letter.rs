@@ -46,13 +46,12 @@ pub fn risks() -> Result<Chart> {
     let mut chart = Chart::new(
         "Fig. 2: mean squared error at σ = 1",
         ("dimension n", Linear),
-        ("MSE", Log),
+        ("MSE", Linear),
     );
-    let simulated = Runner::new(2, 200_000).sweep([1, 2, 4, 7, 10, 15, 20, 25, 30], |&dim| {
-        Letter::new(dim, 1.0)
-    })?;
+    let simulated =
+        Runner::new(2, 200_000).sweep([1, 2, 3, 5, 7, 10, 15, 20], |&dim| Letter::new(dim, 1.0))?;
     for (estimator, (mark, colour)) in Estimator::ALL.into_iter().zip(STYLES) {
-        let exact = curve((1..=30).map(f64::from), |dim| {
+        let exact = curve((1..=20).map(f64::from), |dim| {
             NormModel::new(dim as usize, 1.0).map(|model| model.mse(estimator))
         })?;
         chart.add(&estimator.to_string(), mark, colour, exact);

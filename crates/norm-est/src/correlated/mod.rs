@@ -228,6 +228,9 @@ impl<F: Field + Scalar> Affine<F> {
         let mut moduli = vec![0.0; self.offset.len()];
         each_block(ys, |first, block| {
             let images = product(&self.matrix, &block)?;
+            let is_moderate = [images.as_slice(), self.offset.as_slice()]
+                .iter()
+                .all(|part| F::sum_squares(part, None).is_finite());
             for (row, image) in (first..).zip(images.as_slice().chunks_exact(moduli.len())) {
                 for ((modulus, &entry), &offset) in
                     moduli.iter_mut().zip(image).zip(self.offset.as_slice())
@@ -237,7 +240,9 @@ impl<F: Field + Scalar> Affine<F> {
                         ref real => real[0].abs(),
                     };
                 }
-                error::in_range("the norm", Some(row), norm(&moduli))?;
+                if !is_moderate {
+                    error::in_range("the norm", Some(row), norm(&moduli))?;
+                }
                 visit(row, &moduli);
             }
             Ok(())

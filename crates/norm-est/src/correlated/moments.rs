@@ -17,7 +17,7 @@ const START: f64 = -5.0;
 /// Groups of nodes to the left of those that M = 1 needs. They reach M = 4e15.
 const LEFT_GROUPS: usize = 16;
 /// The most groups in one integral. The slowest integrand falls as 1/u, and has gone by then.
-const LONGEST: usize = 17;
+const LONGEST: usize = 18;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
@@ -109,30 +109,37 @@ impl LaplaceGrid {
         let squares: Vec<f64> = centre.iter().map(|m| (m * inverse).powi(2)).collect();
         let (fours, rest) = squares.as_chunks::<4>();
         let zero = f64x8::splat(simd, 0.0);
-        let mut weights = self.first_weights.load(simd);
-        let mut sum = 0.0;
-        for group in groups {
-            let mut excess = [group.central.load(simd), zero, zero, zero];
-            let (slopes, last_slopes) = group.slopes.as_chunks::<4>();
-            for (slopes, a) in slopes.iter().zip(fours) {
+        let (mut weights, mut sums) = (self.first_weights.load(simd), zero);
+        // Two groups at a time share the loads of the aᵢ and hide each other's latency.
+        for pair in groups.as_chunks::<2>().0 {
+            let mut excess = [[zero; 4]; 2];
+            let (first, second) = (
+                pair[0].slopes.as_chunks::<4>().0,
+                pair[1].slopes.as_chunks::<4>().0,
+            );
+            for ((first, second), a) in first.iter().zip(second).zip(fours) {
                 for i in 0..4 {
-                    excess[i] = slopes[i].load(simd).mul_add(a[i], excess[i]);
+                    excess[0][i] = first[i].load(simd).mul_add(a[i], excess[0][i]);
+                    excess[1][i] = second[i].load(simd).mul_add(a[i], excess[1][i]);
                 }
             }
-            for (slope, &a) in last_slopes.iter().zip(rest) {
-                excess[0] = slope.load(simd).mul_add(a, excess[0]);
+            let mut bound = zero;
+            for (group, [a, b, c, d]) in pair.iter().zip(excess) {
+                let mut excess = (a + b) + (c + d) + group.central.load(simd);
+                for (slope, &a) in group.slopes[4 * fours.len()..].iter().zip(rest) {
+                    excess = slope.load(simd).mul_add(a, excess);
+                }
+                let (scale, fraction) = split_exp((excess - group.s.load(simd) * mean).min(0.0));
+                bound = scale.mul_add(fraction, scale) * group.inverse_root_s.load(simd);
+                let (scale, fraction) = split_exp(-excess);
+                sums -= bound * scale.mul_add(fraction, scale - 1.0) * weights;
+                weights = zero + 1.0;
             }
-            let excess = (excess[0] + excess[1]) + (excess[2] + excess[3]);
-            let (scale, fraction) = split_exp((excess - group.s.load(simd) * mean).min(0.0));
-            let bound = scale.mul_add(fraction, scale) * group.inverse_root_s.load(simd);
-            let (scale, fraction) = split_exp(-excess);
-            sum -= (bound * scale.mul_add(fraction, scale - 1.0) * weights).reduce_sum();
-            if bound.as_slice()[LANES - 1] < 1e-15 * sum {
+            if bound[LANES - 1] < 1e-15 * sums.reduce_sum() {
                 break;
             }
-            weights = zero + 1.0;
         }
-        sum
+        sums.reduce_sum()
     }
 }
 
@@ -151,11 +158,21 @@ fn split_exp<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
     let x = x.max(-300.0);
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let r = (rounded - ROUNDER).mul_add(-std::f64::consts::LN_2, x);
-    let mut coefficient = 1.0 / 479_001_600.0;
-    let mut series = r * coefficient;
-    for k in (2..=12).rev() {
-        coefficient *= f64::from(k);
-        series = (series + coefficient) * r;
+    // Taylor's series to degree 12, as two chains in r² that run side by side.
+    let (square, mut coefficient) = (r * r, 1.0 / 479_001_600.0);
+    let (mut even, mut odd) = (
+        f64x8::splat(x.token(), coefficient),
+        f64x8::splat(x.token(), 12.0 * coefficient),
+    );
+    for k in [12.0, 10.0, 8.0, 6.0, 4.0] {
+        coefficient *= k * (k - 1.0);
+        (even, odd) = (
+            even.mul_add(square, coefficient),
+            odd.mul_add(square, coefficient * (k - 2.0)),
+        );
     }
-    (f64x8::from_bits(rounded.to_bits() << 52), series)
+    (
+        f64x8::from_bits(rounded.to_bits() << 52),
+        even.mul_add(square, odd * r),
+    )
 }

@@ -6,7 +6,7 @@
 use super::moments::LaplaceGrid;
 use super::tails::QuadraticForm;
 use crate::posterior::Spread;
-use crate::quantile::{Tail, invert_tail};
+use crate::quantile::{Local, Tail, invert_tail};
 use crate::squares::{hypot, norm};
 use specfun::gaussian_q;
 
@@ -54,23 +54,28 @@ impl Spectrum {
         0.5 * self.floor * self.thetas.iter().zip(centre).map(term).sum::<f64>().sqrt()
     }
 
-    /// A tail at `x`, and the log density there.
-    fn evaluate(&self, centre: &[f64], tail: Tail, x: f64) -> (f64, f64) {
+    fn evaluate(&self, centre: &[f64], tail: Tail, x: f64) -> Local {
         let rms = self.rms(centre);
         // The norm is a Lipschitz function of a Gaussian vector, so tails beyond 40 of the floor
         // underflow. Below 1e-100 of the root mean square, the lower one is under 1e-100.
         if self.floor == 0.0 || (x - rms).abs() > 40.0 * self.floor || x < 1e-100 * rms {
-            return (tail.of_point(rms, x), f64::NEG_INFINITY);
+            return Local {
+                mass: tail.of_point(rms, x),
+                ln_density: f64::NEG_INFINITY,
+                elasticity: 0.0,
+            };
         }
         if self.floor < 1e-10 * rms {
             // The skewness is now below the effect of rounding x.
             let std_dev = self.linearised_std_dev(centre, rms).max(f64::MIN_POSITIVE);
             let z = (x - rms) / std_dev;
             let ln_density = -0.5 * (z * z + std::f64::consts::TAU.ln()) - std_dev.ln();
-            return (
-                gaussian_q(if tail == Tail::Upper { z } else { -z }),
+            let mass = gaussian_q(if tail == Tail::Upper { z } else { -z });
+            return Local {
+                mass,
                 ln_density,
-            );
+                elasticity: -z * (x / std_dev),
+            };
         }
         let scale = (self.floor / x).powi(2);
         let terms = self
@@ -79,11 +84,12 @@ impl Spectrum {
             .zip(centre)
             .map(|(theta, m)| (theta * scale, (m / x).powi(2)));
         let smaller = if x > rms { Tail::Upper } else { Tail::Lower };
-        let (mass, density) = QuadraticForm::new(self.kappa, terms).at_one(smaller);
-        (
-            if tail == smaller { mass } else { 1.0 - mass },
-            (2.0 * density).ln() - x.ln(),
-        )
+        let [mass, density, slope] = QuadraticForm::new(self.kappa, terms).at_one(smaller);
+        Local {
+            mass: if tail == smaller { mass } else { 1.0 - mass },
+            ln_density: (2.0 * density).ln() - x.ln(),
+            elasticity: 1.0 + 2.0 * slope / density,
+        }
     }
 }
 
@@ -106,7 +112,7 @@ impl Spread for Spectrum {
     }
 
     fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64 {
-        self.evaluate(centre, tail, x).0
+        self.evaluate(centre, tail, x).mass
     }
 
     fn quantile(&self, centre: &[f64], tail: Tail, p: f64) -> f64 {

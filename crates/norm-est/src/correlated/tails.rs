@@ -84,10 +84,10 @@ impl QuadraticForm {
         }
     }
 
-    /// `tail`, which must be the one that leads away from the mean, and the density, both at 1.
-    pub(super) fn at_one(mut self, tail: Tail) -> (f64, f64) {
+    /// At 1: `tail`, which must lead away from the mean, the density and the density's slope.
+    pub(super) fn at_one(mut self, tail: Tail) -> [f64; 3] {
         if self.threshold <= 0.0 {
-            return (f64::from(tail == Tail::Upper), 0.0);
+            return [f64::from(tail == Tail::Upper), 0.0, 0.0];
         }
         let c = self.saddle(tail);
         let radius = 1.5 / (self.derivatives(c).1 + 1.0 / (c * c)).sqrt();
@@ -100,10 +100,10 @@ impl QuadraticForm {
             drift += *a;
         }
         if ln_peak < -750.0 {
-            return (0.0, 0.0);
+            return [0.0; 3];
         }
         let (across, up) = (radius * FRAC_PI_8.sin(), radius * FRAC_PI_8.cos());
-        let (mut mass, mut density, mut growth) = (0.0, 0.0, (STEP / 2.0).exp());
+        let (mut mass, mut density, mut slope, mut growth) = (0.0, 0.0, 0.0, (STEP / 2.0).exp());
         for _ in 0..MOST_GROUPS {
             let nodes: [(Complex64, Complex64); LANES] = std::array::from_fn(|_| {
                 let (cosh, sinh) = ((growth + 1.0 / growth) / 2.0, (growth - 1.0 / growth) / 2.0);
@@ -120,13 +120,14 @@ impl QuadraticForm {
                 let value = (exponent + z * drift).exp() * tangent;
                 last = value / c / (z / c + 1.0);
                 (mass, density) = (mass + last.im, density + value.im);
+                slope -= (value * (z + c)).im;
             }
             if last.l1_norm() < 1e-13 * mass.abs() {
                 break;
             }
         }
         let scale = ln_peak.exp() * STEP / PI;
-        (mass.abs() * scale, density * scale)
+        [mass.abs(), density, slope].map(|sum| sum * scale)
     }
 
     /// K(z) − z Σaᵢ = Σ aᵢθᵢz²/(1 − θᵢz) − κ ln(1 − θᵢz), at points above the real axis.
