@@ -24,6 +24,14 @@ pub enum Error {
         /// What is wrong.
         reason: String,
     },
+    /// A trial returned an error.
+    #[error("trial {trial}: {cause}")]
+    InTrial {
+        /// The trial's index.
+        trial: u64,
+        /// What it returned.
+        cause: Box<Error>,
+    },
     /// Some trials gave a NaN or an infinity. Leaving them out could bias the result, so the rest
     /// is offered only here.
     #[error("{count} trials gave NaN or infinity, the first being trial {first}")]

@@ -153,7 +153,13 @@ impl Batch {
         trials: Range<u64>,
         run: impl Fn(&mut TrialRng) -> Result<Trial>,
     ) -> Result<Self> {
-        let first = run(&mut streams.of_trial(trials.start))?;
+        let run = |trial| {
+            run(&mut streams.of_trial(trial)).map_err(|cause| Error::InTrial {
+                trial,
+                cause: Box::new(cause),
+            })
+        };
+        let first = run(trials.start)?;
         let layout = Layout::new(&first.parts).map_err(|reason| Error::Shape {
             trial: trials.start,
             reason,
@@ -161,7 +167,7 @@ impl Batch {
         let mut values = Array2::zeros((first.values.len(), (trials.end - trials.start) as usize));
         values.column_mut(0).assign(&ndarray::aview1(&first.values));
         for (index, mut column) in trials.zip(values.columns_mut()).skip(1) {
-            let trial = run(&mut streams.of_trial(index))?;
+            let trial = run(index)?;
             if trial.parts != first.parts {
                 let reason = format!("it holds {:?}, expected {:?}", trial.parts, first.parts);
                 return Err(Error::Shape {

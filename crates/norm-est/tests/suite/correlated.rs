@@ -258,3 +258,37 @@ fn bad_data_is_named() {
         }
     }
 }
+
+#[test]
+fn complex_rows_with_coloured_noise_are_fitted_and_covered() {
+    let mut rng = seeded(7);
+    let banded = |rho: f64, turn: f64| {
+        let entry = |i: usize, j: usize| {
+            Complex::from_polar(rho.powi(i.abs_diff(j) as i32), turn * (i as f64 - j as f64))
+        };
+        Covariance::dense(DMatrix::from_fn(4, 4, entry)).unwrap()
+    };
+    let prior = Gaussian::new(
+        DVector::repeat(4, Complex::new(0.3, -0.4)),
+        banded(0.9, 0.7),
+    )
+    .unwrap();
+    let noise = Gaussian::zero_mean(banded(0.6, -1.0));
+    let xs = prior.sample_columns(&mut rng, 5000).unwrap();
+    let ys = &xs + noise.sample_columns(&mut rng, 5000).unwrap();
+    let [clean, ys] =
+        [&xs, &ys].map(|data| ndarray::ArrayView2::from_shape((5000, 4), data.as_slice()).unwrap());
+    for model in [
+        CorrelatedModel::fit(ys, noise.covariance()),
+        CorrelatedModel::fit_clean(clean, noise.covariance()),
+    ] {
+        let model = model.unwrap();
+        let gap =
+            model.prior().covariance().to_dense().unwrap() - prior.covariance().to_dense().unwrap();
+        assert!(gap.norm() < 0.2 && model.check_fit(ys).unwrap().fits());
+        assert_covers_at_its_rate(
+            &model.posterior_rows(ys).unwrap(),
+            &xs.column_iter().map(|x| x.norm()).collect(),
+        );
+    }
+}

@@ -175,6 +175,10 @@ impl Scenario for Letter {
     }
 
     fn batch(&self, streams: Streams, trials: Range<u64>) -> Result<Batch> {
+        if trials.end - trials.start < LANES as u64 / 2 {
+            // Too few trials to fill the lanes, so the entries of each fill them.
+            return Batch::collect(streams, trials, |rng| self.trial(&self.draw(rng)));
+        }
         let mut keys: Vec<u64> = trials
             .map(|trial| streams.of_trial(trial).next_u64())
             .collect();

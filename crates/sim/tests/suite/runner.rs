@@ -202,6 +202,10 @@ fn bad_runs_are_refused_by_name() {
     assert!(message(run(Trial::new([1.0]).interval([0.0], [2.0]))).contains("follow its estimate"));
     assert!(message(run(Trial::new([0.0; 5000]).estimate([0.0; 5000]))).contains("statistics"));
     assert!(message(run(Trial::new([1e300]).estimate([0.0]))).contains("range of f64"));
+    let refused = runner
+        .starting_at(7)
+        .compare(&["a"], |_| Letter::new(0, 1.0).map(|_| Trial::new([0.0])));
+    assert!(message(refused).starts_with("trial 7: dim is 0"));
     let ragged = runner.compare(&["a"], |rng| {
         Ok(Trial::new([0.0])
             .estimate([0.0])

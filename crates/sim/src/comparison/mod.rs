@@ -1,5 +1,8 @@
 //! The streaming summary of several estimators on shared draws.
 
+#[cfg(feature = "serde")]
+mod stored;
+
 use crate::error::{Error, Result};
 use crate::moments::{CoMoments, Mean, Measured};
 use crate::scenario::Contender;
@@ -9,7 +12,6 @@ use std::ops::Range;
 
 /// What a run measured about one estimator's error, e = estimate − truth.
 #[derive(Debug, Clone, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Errors {
     contender: Contender,
     trials: u64,
@@ -84,18 +86,15 @@ impl Errors {
 #[cfg_attr(
     feature = "serde",
     derive(serde::Serialize, serde::Deserialize),
-    serde(remote = "Self")
+    serde(into = "stored::Stored", try_from = "stored::Stored")
 )]
 pub struct Comparison {
-    version: u32,
     /// The seed and the trials of each run merged here.
     runs: Vec<(u64, Range<u64>)>,
     estimators: Vec<Errors>,
     /// ‖eᵢ‖² − ‖eⱼ‖² for each j < i, in that order.
     differences: Vec<Mean>,
 }
-
-const VERSION: u32 = 1;
 
 impl Comparison {
     pub(crate) fn of(
@@ -156,7 +155,6 @@ impl Comparison {
             losses.push(loss);
         }
         let comparison = Self {
-            version: VERSION,
             runs: vec![(seed, trials)],
             estimators,
             differences,
@@ -324,33 +322,5 @@ impl Comparison {
             && self.differences.len() == count * (count - 1) / 2
             && self.estimators.iter().all(is_whole)
             && self.means().all(Mean::is_valid)
-    }
-}
-
-#[cfg(feature = "serde")]
-impl serde::Serialize for Comparison {
-    fn serialize<S: serde::Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
-    }
-}
-
-#[cfg(feature = "serde")]
-impl<'de> serde::Deserialize<'de> for Comparison {
-    fn deserialize<D: serde::Deserializer<'de>>(
-        deserializer: D,
-    ) -> std::result::Result<Self, D::Error> {
-        let refuse = |reason: &str| Err(serde::de::Error::custom(reason));
-        match Self::deserialize(deserializer)? {
-            Self { version, .. } if version != VERSION => {
-                refuse(&format!("format version is {version}, expected {VERSION}"))
-            }
-            loaded if !loaded.is_valid() => {
-                refuse("the statistics have inconsistent sizes or impossible values")
-            }
-            loaded => Ok(loaded),
-        }
     }
 }
