@@ -68,11 +68,21 @@ pub fn ln_gamma(x: f64) -> f64 {
         libm::lgamma(x)
     } else if is_pole(x) {
         f64::INFINITY
+    } else if x < -1.0 && x > -4.0 {
+        ln_gamma_near_negative_zeros(x)
     } else if x > -STIRLING_FROM {
         gamma(x).abs().ln()
     } else {
         (PI / (x * sin_pi(x)).abs()).ln() - ln_gamma(-x) // DLMF 5.5.3
     }
+}
+
+/// |Γ| comes close to 1 here, so the product in DLMF 5.5.1 is formed in double-double.
+fn ln_gamma_near_negative_zeros(x: f64) -> f64 {
+    let n = nearest(x);
+    let start = Wide::sum(1.0, reciprocal_gamma_excess(x - n));
+    let reciprocal = (0..=-n as u32).fold(start, |product, k| product * (x + f64::from(k)));
+    -(reciprocal.hi.abs().ln() + reciprocal.lo / reciprocal.hi)
 }
 
 /// The sign of Γ(x), 1 or -1. It is NaN where [`gamma`] is.

@@ -74,6 +74,13 @@ fn inputs_that_broke_other_libraries() {
 }
 
 #[test]
+fn ln_gamma_between_its_first_negative_zeros() {
+    // It is small and flat here, so the condition number excuses nothing.
+    let error = ln_gamma(-2.6143360931186947) / -0.11855889466780986 - 1.0;
+    assert!(error.abs() < 4.0 * f64::EPSILON, "{error:e}");
+}
+
+#[test]
 fn gamma_is_correctly_rounded_at_the_integers() {
     let mut factorial = 1u128;
     for n in 1..=34 {

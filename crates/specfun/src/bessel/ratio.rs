@@ -29,11 +29,25 @@ pub fn bessel_i_ratio(nu: f64, x: f64) -> f64 {
 /// The ratio for ν > -1 and finite x ≥ 0.
 #[inline]
 pub(super) fn regular_ratio(nu: f64, x: f64) -> f64 {
-    if x <= nu + 1.0 || x < 3.0 {
+    if (1.0..36.0).contains(&x) && nu < 100.0 {
+        backward_recurrence(nu, x)
+    } else if x <= nu + 1.0 || x < 1.0 {
         gauss_fraction(Equation::Modified, nu, x)
     } else {
         perron_fraction(nu, x)
     }
+}
+
+/// Gauss's fraction from its far end, which needs no division or test at each level. The depth
+/// makes I/K fall by 1/eps, from I ∝ exp(-ν²/(2x)) with a margin for small x.
+#[inline]
+fn backward_recurrence(nu: f64, x: f64) -> f64 {
+    let depth = ((nu * nu + 38.0 * x).sqrt() - nu + 6.0) as u32;
+    let (scale, mut above, mut current) = (2.0 / x, 0.0, 1.0);
+    for k in (1..=depth).rev() {
+        (above, current) = (current, (nu + f64::from(k)) * scale * current + above);
+    }
+    above / current
 }
 
 /// For ν ≤ -1, I is a sum of I and K of order -ν. Taking their ratios apart keeps the rounding
