@@ -50,7 +50,8 @@ pub fn risks() -> Result<Chart> {
     );
     let simulated =
         Runner::new(2, 200_000).sweep([1, 2, 3, 5, 7, 10, 15, 20], |&dim| Letter::new(dim, 1.0))?;
-    for (estimator, (mark, colour)) in Estimator::ALL.into_iter().zip(STYLES) {
+    // In reverse, so that plug-in 2 is drawn over the optimal line and not hidden by it.
+    for (estimator, (mark, colour)) in Estimator::ALL.into_iter().zip(STYLES).rev() {
         let exact = curve((1..=20).map(f64::from), |dim| {
             NormModel::new(dim as usize, 1.0).map(|model| model.mse(estimator))
         })?;

@@ -1,5 +1,6 @@
 //! The figures under docs/figures/.
 
+mod filters;
 mod lecture;
 mod letter;
 
@@ -17,6 +18,8 @@ const FIGURES: &[(&str, Draw)] = &[
     ("credible-band", letter::credible_band),
     ("uniform-prior", lecture::uniform_prior),
     ("orthogonality", lecture::orthogonality),
+    ("denoised", filters::denoised),
+    ("equaliser", filters::equaliser),
 ];
 
 pub fn files() -> Result<Vec<Generated>> {

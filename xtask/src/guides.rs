@@ -1,0 +1,17 @@
+//! Runs the code in the README and the guides as doctests.
+#![cfg(doctest)]
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+#[doc = include_str!("../../docs/models.md")]
+mod models {}
+
+#[doc = include_str!("../../docs/lecture.md")]
+mod lecture {}
+
+#[doc = include_str!("../../docs/wiener.md")]
+mod wiener {}
+
+#[doc = include_str!("../../docs/specfun.md")]
+mod specfun {}
