@@ -158,6 +158,8 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
     }),
     "ln_hyp1f1": ("a,b,x", lambda a, b, x: x.hypgeom_1f1(a, b).log(), {
         region: KUMMER[region] for region in ("any_sign", "tiny", "x_near_b")
+    } | {
+        "vanishing_a": lambda: (signed(1e-40, 1e-10), spread(1, 1e3), -spread(50, 1e4)),
     }),
 }
 

@@ -33,7 +33,8 @@ impl<F: Field> NormModel<F> {
         let mut mean = column_means(ys)?;
         distances(ys, parts(&mean), &mut from_mean)?;
         let entries = rows as f64 * dim as f64;
-        let observed_std = rescaled_norm(from_mean.iter().map(|d| d / entries.sqrt()));
+        let observed_std =
+            error::in_range("the spread of the rows", None, norm(&from_mean))? / entries.sqrt();
 
         // Variances are in units of the larger of the two, so that none overflows.
         let unit = observed_std.max(noise_std).max(f64::MIN_POSITIVE);
@@ -56,13 +57,16 @@ fn column_means<T: Entry>(ys: ArrayView2<T>) -> Result<Vec<T::Field>> {
     let weight = 1.0 / ys.nrows() as f64;
     // Summing differences from the first row keeps the spread of data with a large offset.
     let first = ys.row(0).map(|entry| entry.widen() * weight);
-    if ys.stride_of(Axis(0)).abs() < ys.stride_of(Axis(1)).abs() {
-        ndarray::Zip::from(&mut mean)
-            .and(&first)
-            .and(ys.columns())
-            .for_each(|mean, &first, column| {
-                *mean = column.fold(*mean, |sum, entry| sum + (entry.widen() * weight - first));
-            });
+    if ys.ncols() < 12 || ys.stride_of(Axis(0)).abs() < ys.stride_of(Axis(1)).abs() {
+        // In blocks, so that short rows stay in the cache while each column is summed.
+        for ys in ys.axis_chunks_iter(Axis(0), 512) {
+            ndarray::Zip::from(&mut mean)
+                .and(&first)
+                .and(ys.columns())
+                .for_each(|mean, &first, column| {
+                    *mean = column.fold(*mean, |sum, entry| sum + (entry.widen() * weight - first));
+                });
+        }
     } else {
         for y in ys.outer_iter() {
             ndarray::Zip::from(&mut mean)

@@ -88,7 +88,7 @@ pub(crate) fn of_slice<R: Copy + Into<f64>>(y: &[R], shift: Option<Shift>) -> f6
 /// Writes one sum per row. A NaN or an infinity in a row makes its sum one too.
 pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
     let (level, width) = (Level::new(), ys.ncols() * T::PARTS);
-    let stride = |axis| ys.stride_of(Axis(axis)).unsigned_abs();
+
     match ys.as_slice().map(parts) {
         Some(flat) if width < LANES => dispatch!(level, simd => match width {
             1 => short_rows::<_, 1>(simd, flat, shift, out),
@@ -105,7 +105,7 @@ pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: 
                 *out = long_row(simd, parts(y), shift);
             }
         }),
-        _ if ys.nrows() >= LANES && (stride(0) < stride(1) || width < LANES) => {
+        _ if ys.nrows() >= LANES => {
             dispatch!(level, _simd => by_columns(ys, shift, out))
         }
         _ => ys

@@ -10,7 +10,7 @@ use specfun::chi_mean_deficit;
 use std::sync::OnceLock;
 
 /// From this many rows, fitting the curve costs less than computing each deficit.
-const CURVE_FROM_ROWS: usize = 128;
+const CURVE_FROM_ROWS: usize = 64;
 /// Beyond this (centre/floor)², the spread is lost in the rounding of the norm.
 const SHARP: f64 = 1e60;
 

@@ -34,7 +34,7 @@ fn every_region_is_within_its_bound() {
 
 #[test]
 fn extreme_arguments_are_within_the_same_bounds() {
-    assert_eq!(check("edges"), 115);
+    assert_eq!(check("edges"), 116);
 }
 
 #[test]

@@ -42,11 +42,19 @@ pub fn ln_hyp1f1(a: f64, b: f64, x: f64) -> f64 {
     if starts_small && let Some(ln) = near_one() {
         return ln;
     }
-    let value = any_arguments(a, b, x);
-    let ln = value.ln();
-    // The logarithm of a rounded value close to 1 has few correct digits.
-    let is_blurred = ln.abs() < 0.25 && value.factor != 1.0 || value.exponent == 0.0 && ln == 0.0;
-    if is_blurred && b.is_finite() {
+    let ln = any_arguments(a, b, x).ln();
+    // The logarithm of a rounded value close to 1 has few correct digits, but the limit for a
+    // large b is formed as a logarithm.
+    let is_limit = || {
+        asymptotic::large_b(Problem {
+            a: a.into(),
+            b,
+            x,
+            shift: 0.0,
+        })
+        .is_some()
+    };
+    if ln.abs() < 0.25 && b.is_finite() && !is_limit() {
         // Unless a is tiny, M is only crossing 1, and rounding x would blur the result as much.
         let is_lost = ln.abs() < 1e-5 && a.abs() < 1e-3;
         near_one().unwrap_or(if is_lost { f64::NAN } else { ln })
