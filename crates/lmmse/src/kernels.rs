@@ -4,7 +4,7 @@ use faer::traits::ComplexField as FaerScalar;
 use nalgebra::DMatrix;
 
 use crate::Scalar;
-use crate::linalg::{Qr, Shifts, Target, Update, View, backend, panel, semidefinite};
+use crate::linalg::{Qr, Shifts, Target, Update, View, backend, semidefinite, small_product};
 use crate::wiener::{convolution, toeplitz};
 
 /// Generic code calls through this table, which [`Scalar`] keeps in a static for each type.
@@ -31,7 +31,7 @@ impl<T: Scalar + FaerScalar> Kernels<T> {
             solve_lower: backend::solve_lower,
             cholesky: backend::cholesky,
             eigen: backend::eigen,
-            map_columns: panel::map_columns,
+            map_columns: small_product::map_columns,
             symmetrise: semidefinite::symmetrise,
             qr: Qr::factor_vectorised,
             levinson: toeplitz::levinson,

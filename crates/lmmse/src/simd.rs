@@ -76,3 +76,23 @@ pub fn dot<T: Scalar, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
     }
     sum
 }
+
+/// Asks for `values` ahead of their use. Loops that read several streams, or pause to compute,
+/// otherwise spend much of their time waiting for memory.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch<T>(simd: impl Simd, values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = simd.level().as_sse2() {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn hint(_sse2: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T1>(address);
+            }
+        );
+        for line in 0..size_of_val(values).div_ceil(64) {
+            hint(sse2, values.as_ptr().cast::<i8>().wrapping_add(64 * line));
+        }
+    }
+}

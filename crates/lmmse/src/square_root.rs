@@ -89,10 +89,10 @@ impl<T: Scalar> SquareRoot<T> {
         );
     }
 
-    /// Factors `qr` and takes all of its rows as the new sources.
-    fn rotate(&mut self, qr: &mut Qr<T>) -> Result<()> {
+    /// Factors `qr`, and puts all of its rows in place of the loadings from `first` on.
+    fn rotate(&mut self, qr: &mut Qr<T>, first: usize) -> Result<()> {
         qr.factor()?;
-        self.loadings.clear();
+        self.loadings.truncate(first);
         qr.append_rows(&mut self.loadings, 0, true);
         Ok(())
     }
@@ -163,22 +163,44 @@ impl<T: Scalar> SquareRoot<T> {
         let widen = |(least, most): (f64, f64), ratio: f64| (least.min(ratio), most.max(ratio));
         let (least, most) = (0..self.dim).map(ratio).fold((f64::INFINITY, 0.0), widen);
         let harmless = HARMLESS_RATIO * least.max(1.0);
-        if most <= harmless {
+        let is_pure = |source: &[T]| {
+            source
+                .iter()
+                .filter(|loading| !loading.is_zero())
+                .nth(1)
+                .is_none()
+        };
+        if most <= harmless || self.loadings.chunks(self.dim).all(is_pure) {
             return Ok(());
         }
         qr.reset(self.count(), self.dim)?;
-        self.write(qr, 0);
-        for j in 0..self.dim {
-            qr.set_unit(
-                j,
-                if ratio(j) > harmless {
-                    sensitivity(j).recip()
-                } else {
-                    f64::INFINITY
-                },
-            );
+        // From here on `spreads` holds the loading above which a source dominates.
+        for (j, spread) in spreads.iter_mut().enumerate() {
+            let threshold = harmless / sensitivity(j);
+            *spread = if *spread > threshold {
+                threshold
+            } else {
+                f64::INFINITY
+            };
+            qr.set_unit(j, *spread);
         }
-        self.rotate(qr)
+        // The other sources stay as they are, so that no trace of them is lost in the large ones.
+        let mut kept = 0;
+        for row in 0..self.count() {
+            let span = row * self.dim..(row + 1) * self.dim;
+            let source = &self.loadings[span.clone()];
+            if source
+                .iter()
+                .zip(spreads.iter())
+                .any(|(loading, &threshold)| loading.norm1() > threshold)
+            {
+                qr.add(row, 0, source.iter().copied(), T::one());
+            } else {
+                self.loadings.copy_within(span, kept);
+                kept += self.dim;
+            }
+        }
+        self.rotate(qr, kept)
     }
 
     /// Becomes `map · θ + u`, where `u` has the covariance `noise`.
@@ -204,7 +226,7 @@ impl<T: Scalar> SquareRoot<T> {
                 );
             }),
         }
-        self.rotate(qr)
+        self.rotate(qr, 0)
     }
 
     /// The same by blocked routines, through the covariance itself, if that proves safe.
@@ -225,7 +247,7 @@ impl<T: Scalar> SquareRoot<T> {
         }
         qr.reset(self.count(), self.dim)?;
         self.write(qr, 0);
-        self.rotate(qr)
+        self.rotate(qr, 0)
     }
 }
 

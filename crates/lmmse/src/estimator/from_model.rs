@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use crate::covariance::Dense;
+use crate::covariance::{Dense, Structure};
 use crate::linalg::semidefinite::{Hermitian, well_conditioned_cholesky};
 use crate::linalg::{Qr, Target, Update, View, scale_columns, scale_rows, target};
 use crate::scalar::largest;
@@ -74,9 +74,7 @@ fn with_diagonal_noise<T: Scalar>(
     let no_noise = DMatrix::zeros(exact.len(), 0);
     let (exact_gain, factor) = by_covariance_update(prior, &h.select_rows(&exact), &no_noise)?;
     let (mut gain, factor) = if exact.len() < h.nrows() {
-        noisy_part(&Covariance(crate::covariance::Structure::Dense(
-            Dense::from_factor(factor)?,
-        )))?
+        noisy_part(&Covariance(Structure::Dense(Dense::from_factor(factor)?)))?
     } else {
         (DMatrix::zeros(h.ncols(), h.nrows()), factor)
     };
@@ -133,9 +131,22 @@ fn with_correlated_noise<T: Scalar>(
 
 /// The weights that whiten the noisy measurements. They leave out the exact ones.
 fn weights<T: Scalar>(noise: &Covariance<T>, rows: Range<usize>, unit_variance: f64) -> Vec<f64> {
-    let (unit, stds) = (unit_variance.sqrt(), rows.map(|i| noise.variance(i).sqrt()));
-    stds.map(|std| if std > 0.0 { unit / std } else { 0.0 })
-        .collect()
+    let unit = unit_variance.sqrt();
+    let weight = |variance: f64| {
+        if variance > 0.0 {
+            unit / variance.sqrt()
+        } else {
+            0.0
+        }
+    };
+    match &noise.0 {
+        Structure::Diagonal(variances) => variances.as_slice()[rows]
+            .iter()
+            .copied()
+            .map(weight)
+            .collect(),
+        _ => vec![weight(noise.variance(0)); rows.len()],
+    }
 }
 
 /// Ignores any exact measurements.
@@ -144,7 +155,9 @@ fn with_uncorrelated_noise<T: Scalar>(
     h: &DMatrix<T>,
     noise: &Covariance<T>,
 ) -> Result<Solution<T>> {
-    if let Some(solution) = by_normal_equations(prior, h, noise)? {
+    // With few measurements, rotating each one in costs less than a factorisation of the prior's size.
+    let few = 32 * h.nrows() < h.ncols();
+    if !few && let Some(solution) = by_normal_equations(prior, h, noise)? {
         return Ok(solution);
     }
     // Whitening to the level of the noise itself leaves `h` unrounded when that level is uniform.

@@ -9,7 +9,7 @@ use faer::traits::ComplexField as FaerScalar;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
-use super::panel;
+use super::small_triangular;
 use crate::{Result, Scalar, check};
 
 /// A matrix to write into.
@@ -154,8 +154,8 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 }
 
-/// Triangular matrices of about this size and under go to the routines in [`panel`].
-const PANEL: usize = 64;
+/// Triangular matrices of about this size and under go to the routines in [`small_triangular`].
+const SMALL: usize = 64;
 
 pub fn multiply<T: Scalar + FaerScalar>(
     out: Target<T>,
@@ -193,11 +193,11 @@ pub fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
     let (View { entries, conj }, dim) = (lower, lower.nrows());
     if b.col_stride() != 1 || b.ncols() < 4 {
         triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
-    } else if dim <= PANEL {
+    } else if dim <= SMALL {
         let mut b = b;
-        for first in (0..b.ncols()).step_by(PANEL) {
-            let count = PANEL.min(b.ncols() - first);
-            panel::solve_lower(lower, b.as_mut().subcols_mut(first, count));
+        for first in (0..b.ncols()).step_by(SMALL) {
+            let count = SMALL.min(b.ncols() - first);
+            small_triangular::solve_lower(lower, b.as_mut().subcols_mut(first, count));
         }
     } else {
         let half = (dim / 2).next_multiple_of(8);
@@ -217,8 +217,8 @@ pub fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
 
 pub fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
     let dim = matrix.nrows();
-    if (9..=2 * PANEL).contains(&dim) {
-        panel::cholesky(matrix.as_mut_slice(), dim);
+    if dim <= 2 * SMALL {
+        small_triangular::cholesky(matrix.as_mut_slice(), dim);
         let mut pivots = matrix.as_mut_slice().iter_mut().step_by(dim + 1);
         return pivots.all(|pivot| {
             *pivot = T::from_real(pivot.real());

@@ -1,15 +1,17 @@
 //! Dense linear algebra on nalgebra's storage.
 
 pub(crate) mod backend;
-pub(crate) mod panel;
 mod qr;
 pub(crate) mod semidefinite;
+pub(crate) mod small_product;
+mod small_triangular;
+mod strip;
 
 use nalgebra::{DMatrix, DMatrixView, DVector, Dim, Dyn, Matrix, Storage, U1};
 
 pub(crate) use backend::{Target, Update, View, target};
-pub(crate) use panel::Shifts;
 pub(crate) use qr::Qr;
+pub(crate) use small_product::Shifts;
 
 use crate::scalar::largest;
 use crate::{Error, MAX_ENTRIES, Result, Scalar, check};

@@ -17,10 +17,10 @@ use nalgebra::ComplexField;
 
 use super::equaliser::{Equalised, Equaliser, Sample, Whitener};
 use crate::Scalar;
-use crate::simd::vectorised;
+use crate::simd::{prefetch, vectorised};
 
 pub trait Real: SimdFloatElement + Pod {
-    /// The least share of its squared length that a column may keep.
+    /// The least share of its squared length that a column may have outside the span of the others.
     const LEAST_KEPT: f64;
     /// Above this the weight that whitens the noise would underflow.
     const LARGEST_STD: f64;
@@ -162,10 +162,9 @@ impl<T: Sample, S: Simd> Group<T, S> {
             self.load(0, &channels[first * antennas * streams..], streams, count);
             self.load(streams, &received[first * antennas..], 1, count);
             self.whiten(whitener);
-            let doubt = self.orthogonalise();
+            self.orthogonalise(&channels[(first + count) * antennas * streams..]);
             let span = first * streams..(first + count) * streams;
-            let doubt =
-                doubt + self.store(&mut out.symbols[span.clone()], &mut out.sinr[span], count);
+            let doubt = self.store(&mut out.symbols[span.clone()], &mut out.sinr[span], count);
             for lane in 0..count {
                 if doubt[lane].widen() != 0.0 {
                     doubtful.push(first + lane);
@@ -240,17 +239,14 @@ impl<T: Sample, S: Simd> Group<T, S> {
         }
     }
 
-    /// Returns zero in the lanes that lost few digits.
+    /// Meanwhile it fetches the next group.
     #[inline(always)]
-    fn orthogonalise(&mut self) -> Vector<T, S> {
+    fn orthogonalise(&mut self, next_channels: &[T]) {
         let (antennas, height) = (self.antennas, self.antennas + self.streams);
-        let (zero, one, least) = (
-            self.splat(0.0),
-            self.splat(1.0),
-            self.splat(T::Real::LEAST_KEPT),
-        );
-        let mut doubt = zero;
+        let (zero, one) = (self.splat(0.0), self.splat(1.0));
+        let mut ahead = next_channels.chunks(antennas * Vector::<T, S>::LEN);
         for j in 0..self.streams {
+            prefetch(self.simd, ahead.next().unwrap_or_default());
             let (done, later) = self.stack.split_at_mut((j + 1) * height);
             // Under these rows lie its own 1, and zeros.
             let pivot = &done[j * height..][..antennas + j];
@@ -260,9 +256,7 @@ impl<T: Sample, S: Simd> Group<T, S> {
             }
             let (inverse, state) = (one / (excess + one), &mut self.states[j]);
             (state.own_error, state.own_gain) = (inverse, excess * inverse);
-            doubt += (excess + one)
-                .simd_ge(state.length * least)
-                .select(state.length * zero, one);
+
             for i in 0..j {
                 self.states[i].interference +=
                     add_square::<T, S>(zero, &pivot[antennas + i]) * inverse;
@@ -292,29 +286,28 @@ impl<T: Sample, S: Simd> Group<T, S> {
                 under[0] = weight;
             }
         }
-        doubt
     }
 
     /// Returns zero in the lanes whose results are finite and did not cancel.
     #[inline(always)]
     fn store(&self, symbols: &mut [T], sinrs: &mut [T::Real], count: usize) -> Vector<T, S> {
         let (parts, streams) = (T::Wide::PARTS, self.streams);
-        let (zero, one, least) = (
-            self.splat(0.0),
-            self.splat(1.0),
+        let (zero, one) = (self.splat(0.0), self.splat(1.0));
+        let (least_kept, least_gain) = (
+            self.splat(T::Real::LEAST_KEPT),
             self.splat(T::Real::LEAST_KEPT.sqrt()),
         );
         let symbols: &mut [T::Real] = bytemuck::cast_slice_mut(symbols);
         let (under_y, mut doubt) = (&self.stack[self.stack.len() - streams..], zero);
         for i in 0..streams {
             let Stream {
+                length,
                 own_error,
                 own_gain,
                 interference,
-                ..
             } = self.states[i];
-            let gain = own_gain - interference;
-            let sinr = gain / (own_error + interference);
+            let (gain, error) = (own_gain - interference, own_error + interference);
+            let sinr = gain / error;
             let divisor = if self.unbiased {
                 gain.simd_gt(zero).select(gain, one)
             } else {
@@ -325,9 +318,9 @@ impl<T: Sample, S: Simd> Group<T, S> {
                 under_y[i][0].mul_add(scale, zero),
                 under_y[i][1].mul_add(scale, zero),
             ];
-            doubt += gain
-                .simd_ge(own_gain * least)
-                .select((symbol[0] + symbol[1] + sinr) * zero, one);
+            let sound =
+                gain.simd_ge(own_gain * least_gain) & (length * error * least_kept).simd_le(one);
+            doubt += sound.select((symbol[0] + symbol[1] + sinr) * zero, one);
             for lane in 0..count {
                 sinrs[lane * streams + i] = sinr[lane];
                 for part in 0..parts {

@@ -39,7 +39,8 @@ impl TruncatedNormal {
     /// N(`mean`, `std_dev`²) given that it lies between `low` and `high`, which may be infinite.
     ///
     /// # Errors
-    /// Unless `mean` is finite, `std_dev` is positive and finite, and `low < high`.
+    /// Unless `mean` is finite, `std_dev` is positive and finite, and `low < high`; or if the
+    /// variance overflows.
     pub fn new(mean: f64, std_dev: f64, low: f64, high: f64) -> Result<Self> {
         check::number("mean", mean)?;
         check::positive("std_dev", std_dev)?;
@@ -74,6 +75,7 @@ impl TruncatedNormal {
                 variance: std_dev * (std_dev * variance),
             }
         };
+        check::no_overflow("a moment", &[moments.mean, moments.variance])?;
         Ok(Self {
             parameters: [mean, std_dev, low, high],
             moments,

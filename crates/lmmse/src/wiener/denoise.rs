@@ -52,6 +52,23 @@ impl<T: Scalar> Eigenfilter<T> {
         self.powers.iter().map(gain)
     }
 
+    /// Stein's unbiased estimate of the error of one row, in units of the noise, with a term for
+    /// having fitted the row to `count` samples. It is never put below the noise that passes.
+    fn risk(&self, noise: f64, delay: usize, count: usize) -> f64 {
+        let (mut risk, mut passed) = (0.5 * self.powers.len() as f64 / count as f64, 0.0);
+        for (k, (gain, &power)) in self.gains(noise).zip(&self.powers).enumerate() {
+            let share = self.vectors[(delay, k)].modulus_squared();
+            risk += share
+                * if gain > 0.0 {
+                    gain
+                } else {
+                    power / noise - 1.0
+                };
+            passed += share * gain * gain;
+        }
+        risk.max(passed)
+    }
+
     /// The filter for a series `mean + scale · values`, where `noise` is in the units of the values.
     pub fn design(&self, noise: f64, delay: usize, mean: T, scale: f64) -> Design<T> {
         let (mut taps, mut explained) = (DVector::zeros(self.powers.len()), 0.0);
@@ -63,13 +80,13 @@ impl<T: Scalar> Eigenfilter<T> {
             taps.axpy(vector[delay].conjugate().scale(gain), &vector, T::one());
             explained += power * gain * gain * vector[delay].modulus_squared();
         }
-        let mse = Some(noise * taps[delay].real() * scale * scale);
+
         let explained_power = explained.max(0.0) * scale * scale;
         Design {
             taps: taps.data.into(),
             rest: (mean, mean),
             explained_power,
-            mse,
+            mse: None,
         }
     }
 
@@ -125,7 +142,11 @@ impl<T: Scalar> FirWiener<T> {
         let noise = noise_level(&series, noise_variance, || {
             filter.noise_floor(windows.count)
         })?;
-        Self::new(filter.design(noise, delay, series.mean, series.scale))
+        let mse = Some(series.power(noise * filter.risk(noise, delay, windows.count)));
+        Self::new(Design {
+            mse,
+            ..filter.design(noise, delay, series.mean, series.scale)
+        })
     }
 }
 
@@ -196,12 +217,7 @@ pub fn denoise_with<T: Scalar>(noisy: &[T], options: DenoiseOptions) -> Result<D
         filter.noise_floor(windows.count)
     })?;
 
-    // In units of the noise: the error that the filter predicts, plus the cost of having fitted it.
-    let risk = |filter: &Eigenfilter<T>| {
-        let taps = filter.powers.len();
-        let centre = filter.design(noise, taps / 2, T::zero(), 1.0).taps[taps / 2];
-        centre.real() + 0.5 * taps as f64 / windows.count as f64
-    };
+    let risk = |filter: &Eigenfilter<T>| filter.risk(noise, filter.powers.len() / 2, windows.count);
     for &taps in &lengths[1..] {
         let shorter = Eigenfilter::of_windows(&windows, taps)?;
         if risk(&shorter) < risk(&filter) {
@@ -222,7 +238,7 @@ pub fn denoise_with<T: Scalar>(noisy: &[T], options: DenoiseOptions) -> Result<D
         .for_each(|value| *value = series.mean + value.scale(series.scale));
     check::no_overflow("the denoised signal", &signal)?;
     let noise_variance = options.noise_variance.unwrap_or(series.power(noise));
-    let mse = series.power(fir.mse().unwrap_or(0.0));
+    let mse = series.power(noise * risk(&filter));
     check::no_overflow("the noise variance", &[noise_variance, mse])?;
     Ok(Denoised {
         signal,

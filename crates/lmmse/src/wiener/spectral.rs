@@ -84,6 +84,7 @@ impl<T: Scalar> SpectralWiener<T> {
                 .unscale(gain * (1.0 + ratio * ratio));
         }
         check::no_overflow("the gain", &response)?;
+        check::no_overflow("the mean squared error", &[mse])?;
 
         let mut taps: Vec<T> = transform.invert(response.clone());
         taps.rotate_right(bins / 2);

@@ -352,7 +352,7 @@ fn radios_and_priors_survive_extreme_entries_and_lengths() {
             let (low, high) = (-h.number(), h.number());
             let law = TruncatedNormal::new(h.number(), h.number(), low, high)?;
             assert!((low..=high).contains(&law.mean()), "{law:?}");
-            all(&[], &[law.mean(), law.variance().sqrt().tanh()])
+            all(&[], &[law.mean(), law.variance().sqrt()])
         },
         |h, _, _| {
             let prior = DensityPrior::new(|t: f64| -t.abs(), -h.number(), h.number())?;

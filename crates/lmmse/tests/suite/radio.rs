@@ -84,7 +84,9 @@ fn compare<T: Precision>(
             T::TOLERANCE,
         );
         for i in 0..streams {
-            let sinr = gains[i] / dense.error_covariance()[(i, i)].real();
+            // The gain is 1 − error. Each form cancels where the other does not.
+            let error = dense.error_covariance()[(i, i)].real();
+            let sinr = if error < 1e-3 { 1.0 - error } else { gains[i] } / error;
             assert_near(plain.sinr[k * streams + i].into(), sinr, T::TOLERANCE);
         }
     }

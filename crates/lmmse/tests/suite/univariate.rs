@@ -116,8 +116,10 @@ fn quadrature_finds_a_gaussian_posterior_at_any_scale() {
                 variance,
             };
             let conflict = (x - mean).powi(2) / (std * std + noise);
-            if conflict < 1e6 {
-                assert_same(prior.posterior(x, noise).unwrap(), expected, 1e-9);
+            // Where prior and data clash, the log density is so large that its rounding shows.
+            match prior.posterior(x, noise) {
+                Ok(found) => assert_same(found, expected, if conflict < 1e6 { 1e-9 } else { 1e-7 }),
+                Err(_) => assert!(conflict > 1e6),
             }
         }
     }

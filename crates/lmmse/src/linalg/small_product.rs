@@ -1,0 +1,171 @@
+//! A small matrix times many columns.
+
+#![allow(
+    clippy::needless_range_loop,
+    reason = "zipped iterators are not inlined into vector code"
+)]
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, f64x4};
+
+use super::View;
+use super::strip::{Strip, suits_four_vectors};
+use crate::Scalar;
+use crate::scalar::reals;
+use crate::simd::{Lanes, prefetch, vectorised};
+
+/// The means that turn `matrix · x` into `after + matrix · (x − before)`.
+#[derive(Clone, Copy)]
+pub struct Shifts<'a, T> {
+    pub before: &'a [T],
+    pub after: &'a [T],
+}
+
+/// Appends `matrix · x` to `out` for each column `x` of `xs`. Returns whether all are finite.
+pub fn map_columns<T: Scalar>(
+    matrix: View<T>,
+    shifts: Option<Shifts<T>>,
+    xs: &[T],
+    out: &mut Vec<T>,
+) -> bool {
+    match matrix.nrows() * T::PARTS {
+        ..=2 => vectorised!(simd => map::<T, _, f64x2<_>, 1, 4>(simd, matrix, shifts, xs, out)),
+        3..=4 => vectorised!(simd => map::<T, _, f64x4<_>, 1, 4>(simd, matrix, shifts, xs, out)),
+        _ => vectorised!(simd => map_tall(simd, matrix, shifts, xs, out)),
+    }
+}
+
+#[inline(always)]
+fn map_tall<T: Scalar, S: Simd>(
+    simd: S,
+    matrix: View<T>,
+    shifts: Option<Shifts<T>>,
+    xs: &[T],
+    out: &mut Vec<T>,
+) -> bool {
+    if matrix.nrows() * T::PARTS <= S::f64s::LEN {
+        map::<T, S, S::f64s, 1, 6>(simd, matrix, shifts, xs, out)
+    } else if suits_four_vectors::<T, S>(matrix.nrows()) {
+        map::<T, S, S::f64s, 4, 6>(simd, matrix, shifts, xs, out)
+    } else {
+        map::<T, S, S::f64s, 2, 6>(simd, matrix, shifts, xs, out)
+    }
+}
+
+#[inline(always)]
+fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
+    simd: S,
+    matrix: View<T>,
+    shifts: Option<Shifts<T>>,
+    xs: &[T],
+    out: &mut Vec<T>,
+) -> bool {
+    let (rows, inner, height) = (
+        matrix.nrows(),
+        matrix.ncols(),
+        Strip::<S, V, N>::height::<T>(),
+    );
+    // For each strip of rows: the starting value, then the matrix's columns.
+    let mut panels = Vec::with_capacity(rows.div_ceil(height) * (inner + 1));
+    for first in (0..rows).step_by(height) {
+        panels.push(Strip::<S, V, N>::load(
+            simd,
+            shifts.map_or(&[], |shifts| &shifts.after[first..]),
+        ));
+        for k in 0..inner {
+            panels.push(Strip::load(simd, &matrix.column(k)[first..]));
+        }
+    }
+    let tiles = (1024 / (COLUMNS * inner.max(rows)))
+        .min(xs.len() / (COLUMNS * inner))
+        .max(1);
+    let block = tiles * COLUMNS;
+    let before = shifts.map(|shifts| shifts.before.repeat(block));
+    let (mut staged, mut results) = (
+        vec![T::zero(); block * inner],
+        vec![T::zero(); block * rows + height],
+    );
+    // With so little to compute, the hardware fetches ahead well enough by itself.
+    let (mut finite, narrow) = (true, N * V::LEN <= 4);
+    let mut rest = xs;
+    for mut xs in xs.chunks(block * inner) {
+        rest = &rest[xs.len()..];
+        let count = xs.len() / inner;
+        if let Some(before) = &before {
+            staged
+                .iter_mut()
+                .zip(xs)
+                .zip(before)
+                .for_each(|((to, &x), &mean)| *to = x - mean);
+            xs = &staged;
+        } else if count < block {
+            staged[..xs.len()].copy_from_slice(xs);
+            xs = &staged;
+        }
+        // The last strip spills into the next column, so it goes first and is overwritten.
+        for (strip, panel) in panels.chunks_exact(inner + 1).enumerate().rev() {
+            let results = &mut results[strip * height..];
+
+            let (mut next_xs, mut destination) = (
+                rest.chunks(COLUMNS * inner),
+                out.spare_capacity_mut().chunks(COLUMNS * rows),
+            );
+            let ahead = || {
+                if narrow {
+                    return;
+                }
+                if strip == 0 {
+                    prefetch(simd, next_xs.next().unwrap_or_default());
+                }
+                if (strip + 1) * height >= rows {
+                    prefetch(simd, destination.next().unwrap_or_default());
+                }
+            };
+            // Small fixed lengths let the compiler unroll and keep the panel in registers.
+            match (narrow, inner) {
+                (true, 2) => sweep::<T, S, V, N, COLUMNS>(&panel[..3], xs, ahead, rows, results),
+                (true, 3) => sweep::<T, S, V, N, COLUMNS>(&panel[..4], xs, ahead, rows, results),
+                (true, 4) => sweep::<T, S, V, N, COLUMNS>(&panel[..5], xs, ahead, rows, results),
+                _ => sweep::<T, S, V, N, COLUMNS>(panel, xs, ahead, rows, results),
+            }
+        }
+        let results = &results[..count * rows];
+        finite &= reals(results)
+            .iter()
+            .fold(true, |all, part| all & part.is_finite());
+        out.extend_from_slice(results);
+    }
+    finite
+}
+
+/// Applies one panel to a whole number of tiles, and writes the results `stride` apart.
+#[inline(always)]
+fn sweep<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
+    panel: &[Strip<S, V, N>],
+    mut xs: &[T],
+    mut each_tile: impl FnMut(),
+    stride: usize,
+    results: &mut [T],
+) {
+    let Some((&start, panel)) = panel.split_first() else {
+        return;
+    };
+    let mut position = 0;
+    while !xs.is_empty() {
+        let mut tile: [&[T]; COLUMNS] = [&[]; COLUMNS];
+        for column in &mut tile {
+            (*column, xs) = xs.split_at(panel.len());
+        }
+        let mut sums = [start; COLUMNS];
+        each_tile();
+        for (k, strip) in panel.iter().enumerate() {
+            for c in 0..COLUMNS {
+                sums[c].add(strip, tile[c][k]);
+            }
+        }
+        for sum in &sums {
+            sum.store(&mut results[position..][..Strip::<S, V, N>::height::<T>()]);
+            position += stride;
+        }
+    }
+}
