@@ -67,6 +67,9 @@ pub enum Error {
     /// Only ‖y‖ was given, which does not determine the estimate under a nonzero prior mean.
     #[error("the prior mean is not zero, so the estimate needs the vector and not only its norm")]
     NeedsVector,
+    /// A model with a prior mean met a summary that it did not make.
+    #[error("with a prior mean, every shard must be summarised by the same model's `summarize`")]
+    OtherModel,
     /// No noise level gives this MMSE.
     #[error("target_mmse is {target:?}, but only values in [0, {limit:?}) are reachable")]
     Unreachable {
@@ -85,14 +88,6 @@ pub enum Error {
     #[cfg(feature = "correlated")]
     #[error(transparent)]
     Linear(#[from] lmmse::Error),
-    /// A stored value was written in a format that this release does not know.
-    #[error("format version is {found}, expected {expected}")]
-    Version {
-        /// The stored version.
-        found: u32,
-        /// The newest version that this release reads.
-        expected: u32,
-    },
 }
 
 /// A result with this crate's [`Error`].

@@ -105,14 +105,15 @@ impl<F: Field> NormModel<F> {
     /// exceeds. The error states that limit.
     pub fn noise_std_for_mmse(&self, target_mmse: f64) -> Result<f64> {
         let limit = self.mmse_limits().overwhelming_noise;
+        let unreachable = Error::Unreachable {
+            target: target_mmse,
+            limit,
+        };
         if target_mmse == 0.0 {
             return Ok(0.0);
         }
         if !(0.0..limit).contains(&target_mmse) {
-            return Err(Error::Unreachable {
-                target: target_mmse,
-                limit,
-            });
+            return Err(unreachable);
         }
         // The log odds of mmse/limit are close to linear in ln σ at both ends.
         let log_odds = |mmse: f64| mmse.ln() - (limit - mmse).max(0.0).ln();
@@ -126,11 +127,14 @@ impl<F: Field> NormModel<F> {
             let value = gap(noise_std);
             (value, (gap(noise_std * (1.0 + 1e-6)) - value) * 1e6)
         };
-        Ok(increasing_root(
+        // A target within rounding of the limit has no root.
+        Some(increasing_root(
             with_slope,
             self.signal_std(),
             f64::INFINITY,
             1e-8,
         ))
+        .filter(|noise_std| noise_std.is_finite())
+        .ok_or(unreachable)
     }
 }

@@ -1,14 +1,30 @@
 //! The stored forms of models and summaries. Loading goes through the same checks as building.
 
 use crate::entry::Field;
-use crate::error::{self, Error, Result};
+use crate::error::{self, Result};
+use crate::summary::PosteriorMean;
 use crate::{NoncentralChi, NormModel, NormSummary};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(crate) const VERSION: u32 = 1;
+/// It comes first, so that a newer file is refused for its version and not for its contents.
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "u32")]
+struct Version(u32);
 
-/// Implements serde's traits for a type through its stored form, which has a `version`.
+const VERSION: Version = Version(1);
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(found: u32) -> std::result::Result<Self, String> {
+        (found == VERSION.0)
+            .then_some(VERSION)
+            .ok_or_else(|| format!("format version is {found}, expected {}", VERSION.0))
+    }
+}
+
+/// Implements serde's traits for a type through its stored form.
 macro_rules! store_as {
     ([$($generics:tt)*] $value:ty, $stored:ty) => {
         impl<$($generics)*> Serialize for $value {
@@ -19,12 +35,7 @@ macro_rules! store_as {
 
         impl<'de, $($generics)*> Deserialize<'de> for $value {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-                let stored = <$stored>::deserialize(deserializer)?;
-                let loaded = match stored.version {
-                    VERSION => stored.load(),
-                    found => Err(Error::Version { found, expected: VERSION }),
-                };
-                loaded.map_err(serde::de::Error::custom)
+                <$stored>::deserialize(deserializer)?.load().map_err(serde::de::Error::custom)
             }
         }
     };
@@ -33,7 +44,7 @@ macro_rules! store_as {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Model<F> {
-    version: u32,
+    version: Version,
     dim: usize,
     /// 1 for real entries, 2 for complex ones.
     parts: usize,
@@ -70,10 +81,10 @@ store_as!([F: Field + Serialize + DeserializeOwned] NormModel<F>, Model<F>);
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Summary {
-    version: u32,
+    version: Version,
     len: usize,
     norm: f64,
-    posterior_mean_norm: Option<f64>,
+    posterior_mean: Option<PosteriorMean>,
 }
 
 impl Summary {
@@ -81,14 +92,14 @@ impl Summary {
         &NormSummary {
             len,
             norm,
-            posterior_mean_norm,
+            posterior_mean,
         }: &NormSummary,
     ) -> Self {
         Self {
             version: VERSION,
             len,
             norm,
-            posterior_mean_norm,
+            posterior_mean,
         }
     }
 
@@ -97,13 +108,13 @@ impl Summary {
             error::require(self.len > 0 || norm == 0.0, name, norm, "0, as len is 0")?;
             error::non_negative(name, norm)
         };
-        let centre = self
-            .posterior_mean_norm
-            .map(|norm| check("posterior_mean_norm", norm));
+        self.posterior_mean
+            .map(|mean| check("the norm of posterior_mean", mean.norm))
+            .transpose()?;
         Ok(NormSummary {
             len: self.len,
             norm: check("norm", self.norm)?,
-            posterior_mean_norm: centre.transpose()?,
+            posterior_mean: self.posterior_mean,
         })
     }
 }
@@ -113,7 +124,7 @@ store_as!([] NormSummary, Summary);
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Chi {
-    version: u32,
+    version: Version,
     dof: f64,
     lambda: f64,
 }
@@ -144,7 +155,7 @@ mod correlated {
     #[derive(Serialize, Deserialize)]
     #[serde(deny_unknown_fields, bound = "")]
     struct Correlated<F: Scalar> {
-        version: u32,
+        version: Version,
         prior: Gaussian<F>,
         noise: Covariance<F>,
         /// Column by column, with as many rows as the noise has.

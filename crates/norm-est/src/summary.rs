@@ -9,7 +9,7 @@ use crate::squares::hypot;
 /// All that the estimators need to know about some entries of one observation.
 ///
 /// Workers each reduce a shard, and the summaries merge in any order: lengths add, and norms add
-/// in quadrature. Under the feature `serde` a summary is four named numbers, so any engine can
+/// in quadrature. Under the feature `serde` a summary is a few named numbers, so any engine can
 /// merge them. The default is the summary of no entries.
 ///
 /// ```
@@ -21,20 +21,33 @@ use crate::squares::hypot;
 /// assert!((estimate - 1.7075946701174943).abs() < 1e-14);
 /// # Ok::<(), norm_est::Error>(())
 /// ```
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct NormSummary {
     pub(crate) len: usize,
     pub(crate) norm: f64,
-    /// The norm of the posterior mean over these entries, if a model summarised them all.
-    pub(crate) posterior_mean_norm: Option<f64>,
+    /// Present if a model with a prior mean summarised all the entries.
+    pub(crate) posterior_mean: Option<PosteriorMean>,
 }
 
-impl Default for NormSummary {
-    fn default() -> Self {
-        Self {
-            len: 0,
-            norm: 0.0,
-            posterior_mean_norm: Some(0.0),
+/// The norm of the posterior mean over some entries, and two numbers that identify its model.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct PosteriorMean {
+    pub(crate) norm: f64,
+    model: [f64; 2],
+}
+
+impl PosteriorMean {
+    fn norm_under(&self, model: [f64; 2]) -> Result<f64> {
+        let agree = self
+            .model
+            .iter()
+            .zip(model)
+            .all(|(a, b)| (a - b).abs() <= 1e-13 * b);
+        if agree {
+            Ok(self.norm)
+        } else {
+            Err(Error::OtherModel)
         }
     }
 }
@@ -47,13 +60,13 @@ impl NormSummary {
     pub fn new<T: Entry>(shard: &[T]) -> Result<Self> {
         let norm = crate::fit::distance(T::sum_squares(shard, None), shard.into(), &[], None)?;
         Ok(Self {
-            len: shard.len(),
+            len: shard.len() * T::PARTS,
             norm,
-            posterior_mean_norm: None,
+            posterior_mean: None,
         })
     }
 
-    /// The number of entries summarised.
+    /// The number of real numbers summarised; a complex entry counts as two.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -71,15 +84,24 @@ impl NormSummary {
     /// Adds the entries of `other`, which must be different ones.
     ///
     /// # Errors
-    /// The length or the norm overflows. The summary is then unchanged.
+    /// Different models made the two, or the length or the norm overflows. The summary is then
+    /// unchanged.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let add = |a, b| error::in_range("the norm", None, hypot(a, b));
-        let centres = self.posterior_mean_norm.zip(other.posterior_mean_norm);
+        let posterior_mean = match (self.posterior_mean, other.posterior_mean) {
+            (Some(ours), Some(theirs)) => Some(PosteriorMean {
+                norm: add(ours.norm, theirs.norm_under(ours.model)?)?,
+                ..ours
+            }),
+            (ours, theirs) => ours
+                .filter(|_| other.is_empty())
+                .or(theirs.filter(|_| self.is_empty())),
+        };
         *self = Self {
             len: self.len
                 + error::count("the length to merge", other.len, 0, usize::MAX - self.len)?,
             norm: add(self.norm, other.norm)?,
-            posterior_mean_norm: centres.map(|(a, b)| add(a, b)).transpose()?,
+            posterior_mean,
         };
         Ok(())
     }
@@ -98,29 +120,39 @@ impl<F: Field> NormModel<F> {
             self.dim(),
         )?;
         let summary = NormSummary::new(shard)?;
-        let centre = match self.signal_mean() {
-            Some(_) => self.centre(Estimator::Mmse, shard, start)?,
-            None => self.shrink(summary.norm),
-        };
+        let norm = self
+            .signal_mean()
+            .map(|_| self.centre(Estimator::Mmse, shard, start))
+            .transpose()?;
         Ok(NormSummary {
-            posterior_mean_norm: Some(centre),
+            posterior_mean: norm.map(|norm| PosteriorMean {
+                norm,
+                model: self.identity(),
+            }),
             ..summary
         })
+    }
+
+    fn identity(&self) -> [f64; 2] {
+        [self.shrink(1.0), self.mean_norm()]
     }
 
     /// Estimates ‖X‖ from the merged summaries of a whole observation.
     ///
     /// # Errors
     /// The summary does not cover `dim` entries, or the prior mean is not zero and a shard was
-    /// summarised without the model.
+    /// summarised without this model.
     pub fn estimate_from_summary(
         &self,
         estimator: Estimator,
         summary: &NormSummary,
     ) -> Result<f64> {
-        error::length("summary", summary.len, self.dim())?;
+        error::length("summary", summary.len, self.dim().saturating_mul(F::PARTS))?;
         let centre = match self.centre_from_norm(estimator, summary.norm) {
-            Err(Error::NeedsVector) => summary.posterior_mean_norm.ok_or(Error::NeedsVector),
+            Err(Error::NeedsVector) => summary
+                .posterior_mean
+                .ok_or(Error::OtherModel)?
+                .norm_under(self.identity()),
             centre => centre,
         };
         self.finish(estimator, centre?, None)

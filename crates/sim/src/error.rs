@@ -7,7 +7,7 @@ use crate::Comparison;
 #[non_exhaustive]
 pub enum Error {
     /// A number is outside its domain.
-    #[error("{name} is {value}, expected {expected}")]
+    #[error("{name} is {value:?}, expected {expected}")]
     Domain {
         /// The argument.
         name: &'static str,
@@ -43,8 +43,9 @@ pub enum Error {
         /// The summary of the other trials.
         rest: Box<Comparison>,
     },
-    /// The errors are so large that their fourth powers, which standard errors need, overflow.
-    #[error("a statistic exceeds the range of f64; rescale the problem")]
+    /// The errors are so large or small that their fourth powers, which standard errors need, are
+    /// out of range.
+    #[error("a statistic leaves the range of f64; rescale the problem")]
     Overflow,
     /// No estimator has this name.
     #[error("no estimator is called {name:?}, expected one of {known:?}")]

@@ -73,6 +73,9 @@ impl<'a> Runner<'a> {
 
     /// Stops early, after at least 1,000 trials, once the standard error of every MSE (or of the
     /// [`mean`](Self::mean)) is at most `target`. The trial count remains as the limit.
+    ///
+    /// While all trials give the same value, a rare event may yet be unseen, so the run goes on
+    /// until one with probability `target` would have shown: 3/`target` trials.
     pub fn until_std_error(self, target: f64) -> Self {
         Self {
             target: Some(target),
@@ -269,7 +272,12 @@ impl<'a> Runner<'a> {
         };
         let is_finished = |progress: &Progress, failures: u64| {
             // With no sound trial, a run would never reach its precision.
-            let settled = |target| progress.std_error <= target || failures == progress.done;
+            let std_error = if progress.std_error > 0.0 {
+                progress.std_error
+            } else {
+                3.0 / progress.done as f64
+            };
+            let settled = |target| std_error <= target || failures == progress.done;
             progress.done == self.trials
                 || (progress.done >= FEWEST_FOR_PRECISION && self.target.is_some_and(settled))
         };
@@ -281,6 +289,12 @@ impl<'a> Runner<'a> {
                 let (summary, failed, first_failed) = summary?;
                 (failures, first_failure) = (failures + failed, first_failure.or(first_failed));
                 let total = match &mut total {
+                    Some(total) if !total.has_shape_of(&summary) => {
+                        return Err(Error::Shape {
+                            trial: self.first + progress.done,
+                            reason: "it differs from the trials before it".into(),
+                        });
+                    }
                     Some(total) => total.merge(&summary).map(|()| total)?,
                     None => total.insert(summary),
                 };
@@ -293,6 +307,13 @@ impl<'a> Runner<'a> {
             round_size *= if began.elapsed() < ROUND { 4 } else { 1 };
         }
         let total = total.expect("there is at least one trial");
+        if total
+            .estimators()
+            .iter()
+            .any(|errors| (f64::from_bits(1)..1e-140).contains(&errors.mse().value))
+        {
+            return Err(Error::Overflow);
+        }
         match first_failure {
             Some(first) => Err(Error::FailedTrials {
                 count: failures,

@@ -82,7 +82,10 @@ fn estimate_file(file: &PathBuf, noise_std: f64, options: &Options) -> Result<()
         (white(NormModel::fit(ys.view(), noise_std)?)?, instead)
     };
     let intervals = posteriors.credible_intervals(options.level)?;
-    eprintln!("estimate, then its {}% interval", 100.0 * options.level);
+    eprintln!(
+        "estimate, then its {}% interval",
+        (100.0 * options.level) as f32
+    );
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     for (estimate, (low, high)) in posteriors.means().iter().zip(intervals) {
         writeln!(out, "{estimate:.15e}\t{low:.15e}\t{high:.15e}")?;
@@ -166,7 +169,7 @@ fn measure_on_digits(noise_std: f64, level: f64) -> Result<()> {
     let coverage = 100.0 * covered.count() as f64 / rows as f64;
     println!(
         "\nThe fitted model's {}% intervals hold {coverage:.1}% of the true norms.",
-        100.0 * level
+        (100.0 * level) as f32
     );
     Ok(())
 }

@@ -10,9 +10,10 @@ use ndarray::ArrayView2;
 impl<F: Field + Scalar> CorrelatedModel<F> {
     /// Fits the prior to clean examples of X, for later observations Y = X + N.
     ///
-    /// The correlations are shrunk towards 0 by Ledoit and Wolf's rule, so few rows or mixed
-    /// units are no obstacle. For a measurement matrix, pass the fitted
-    /// [`prior`](Self::prior) to [`with_measurement`](Self::with_measurement).
+    /// With few rows, the correlations are shrunk towards 0 and the variances towards each other,
+    /// each as far as its sampling error calls for, so features may have any units. For a
+    /// measurement matrix, pass the fitted [`prior`](Self::prior) to
+    /// [`with_measurement`](Self::with_measurement).
     ///
     /// # Errors
     /// There are fewer than 2 rows, their length is not the dimension of `noise`, or an entry is
@@ -21,15 +22,11 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         xs: ArrayView2<T>,
         noise: &Covariance<F>,
     ) -> Result<Self> {
-        let raw = moments(xs, noise.dim(), |block| block)?;
-        let stds = raw.variances()?.map(f64::sqrt);
-        let inverses = stds.map(|std| if std > 0.0 { 1.0 / std } else { 0.0 });
-        let standardised = moments(xs, noise.dim(), |block| scale_rows(block, &inverses))?;
-        let factor = scale_rows(standardised.ledoit_wolf()?.covariance.factor()?, &stds);
-        Self::new(
-            &Gaussian::new(raw.mean()?, Covariance::from_factor(factor)?)?,
-            noise,
-        )
+        let (sample, rows) = (moments("xs", xs, noise.dim())?, xs.nrows() as f64);
+        let gains = predictive_gains(&sample.variances()?, rows, <F as Scalar>::PARTS as f64);
+        let covariance =
+            shrink_correlations(scale_rows(sample.covariance()?.factor()?, &gains), rows)?;
+        Self::new(&Gaussian::new(sample.mean()?, covariance)?, noise)
     }
 
     /// Fits the prior to observations Y = X + N whose noise covariance is known.
@@ -37,12 +34,12 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     /// Subtracting the noise from the sample covariance leaves eigenvalues that are mere sampling
     /// error, of both signs. Here only those that stand out from the noise are kept, corrected for
     /// their bias, and the rest of the signal's power is spread evenly. The result is positive
-    /// semidefinite.
+    /// semidefinite, and with few rows its correlations are shrunk towards 0.
     ///
     /// # Errors
     /// As [`fit_clean`](Self::fit_clean).
     pub fn fit<T: Entry<Field = F>>(ys: ArrayView2<T>, noise: &Covariance<F>) -> Result<Self> {
-        let sample = moments(ys, noise.dim(), |block| block)?;
+        let sample = moments("y", ys, noise.dim())?;
         let rows = ys.nrows() as f64;
         let (noise_variances, axes) = noise.principal_axes()?;
         let rotated = product(&axes.adjoint(), &sample.covariance()?.factor()?)?
@@ -51,34 +48,35 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         let stds = DVector::from_fn(noise.dim(), |i, _| {
             noise_variances[i].sqrt().max(1e-7 * rotated.row(i).norm())
         });
-        let whitened = scale_rows(
-            rotated,
-            &stds.map(|std| if std > 0.0 { 1.0 / std } else { 0.0 }),
-        );
+        let whitened = scale_rows(rotated, &inverses(&stds));
         let (observed, directions) = hermitian_eigen(&product(&whitened, &whitened.adjoint())?)?;
         let signal = signal_eigenvalues(&observed, rows, <F as Scalar>::PARTS as f64);
         let factor = scale_rows(directions.adjoint(), &signal.map(f64::sqrt)).adjoint();
         let factor = product(&axes, &scale_rows(factor, &stds))?;
         Self::new(
-            &Gaussian::new(sample.mean()?, Covariance::from_factor(factor)?)?,
+            &Gaussian::new(sample.mean()?, shrink_correlations(factor, rows)?)?,
             noise,
         )
     }
 }
 
 fn moments<T: Entry<Field: Scalar>>(
+    name: &'static str,
     rows: ArrayView2<T>,
     dim: usize,
-    prepare: impl Fn(DMatrix<T::Field>) -> DMatrix<T::Field>,
 ) -> Result<Moments<T::Field>> {
     error::length("each row", rows.ncols(), dim)?;
     error::count("the number of rows to fit", rows.nrows(), 2, usize::MAX)?;
     let mut moments = Moments::new(dim)?;
-    each_block(rows, |_, block| Ok(moments.push_columns(&prepare(block))?))?;
+    each_block(name, rows, |_, block| Ok(moments.push_columns(&block)?))?;
     Ok(moments)
 }
 
-fn scale_rows<F: Scalar>(mut matrix: DMatrix<F>, scales: &DVector<f64>) -> DMatrix<F> {
+fn inverses(stds: &DVector<f64>) -> DVector<f64> {
+    stds.map(|std| if std > 0.0 { 1.0 / std } else { 0.0 })
+}
+
+pub(super) fn scale_rows<F: Scalar>(mut matrix: DMatrix<F>, scales: &DVector<f64>) -> DMatrix<F> {
     for mut column in matrix.column_iter_mut() {
         column.zip_apply(scales, |entry, scale| *entry = entry.scale(scale));
     }
@@ -107,11 +105,57 @@ fn signal_eigenvalues(observed: &DVector<f64>, rows: f64, parts: f64) -> DVector
     );
     let standard_error = (2.0 / (parts * dim * rows)).sqrt();
     let level = ((observed.sum() - dim - aligned.sum()) / missed.sum()).max(standard_error);
-    let variances = aligned + missed * level;
+    aligned + missed * level
+}
 
-    // The signal's own sampling error calls for shrinking towards the mean, as for clean rows.
-    let mean = variances.mean();
-    let sampling_error = (variances.sum().powi(2) + variances.norm_squared()) / rows;
-    let intensity = (sampling_error / variances.add_scalar(-mean).norm_squared()).min(1.0);
-    variances.map(|variance| variance + intensity * (mean - variance))
+/// The factors that take sample standard deviations to those of a new row. The logarithms of the
+/// variances are shrunk to their mean by the share of their spread that is sampling error.
+fn predictive_gains(variances: &DVector<f64>, rows: f64, parts: f64) -> DVector<f64> {
+    // The logarithm of a sample variance has this bias and, nearly, this variance (DLMF 5.15.8).
+    let k = parts * (rows - 1.0) / 2.0;
+    let (bias, error) = (
+        specfun::digamma(k) - k.ln(),
+        (1.0 + (0.5 + 1.0 / (6.0 * k)) / k) / k,
+    );
+    let logs: Vec<f64> = variances
+        .iter()
+        .filter(|&&v| v > 0.0)
+        .map(|v| v.ln())
+        .collect();
+    let mean = logs.iter().sum::<f64>() / logs.len() as f64;
+    let spread = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / logs.len() as f64;
+    let weight = (error / spread).min(1.0);
+    // The last two terms allow for what stays unknown about the variance and about the mean.
+    let ln_gain = |v: f64| {
+        weight * (mean - v.ln()) - bias + (1.0 - weight) * error / 2.0 + rows.recip().ln_1p()
+    };
+    variances.map(|v| {
+        if v > 0.0 {
+            (ln_gain(v) / 2.0).exp()
+        } else {
+            0.0
+        }
+    })
+}
+
+/// The covariance of `factor`, with its correlations shrunk by the share of them that is sampling
+/// error (Ledoit and Wolf's rule, for Gaussian rows).
+fn shrink_correlations<F: Scalar>(factor: DMatrix<F>, rows: f64) -> Result<Covariance<F>> {
+    let (dim, rank) = factor.shape();
+    let stds = DVector::from_fn(dim, |i, _| factor.row(i).norm());
+    let unit = scale_rows(factor.clone(), &inverses(&stds));
+    let varying = stds.iter().filter(|&&std| std > 0.0).count() as f64;
+    let squares =
+        (product(&unit, &unit.adjoint())?.norm_squared() - varying).max(f64::MIN_POSITIVE);
+    let sampling_error = (varying * (varying - 1.0) + squares) / (rows - 1.0);
+    // With many more rows than features no direction is missed, and shrinking would only blur the
+    // few strong correlations that sparse data has.
+    let intensity = (sampling_error / squares)
+        .min((varying / rows).powi(2))
+        .min(1.0);
+    let mut shrunk = factor
+        .scale((1.0 - intensity).sqrt())
+        .resize_horizontally(rank + dim, F::from_real(0.0));
+    (0..dim).for_each(|i| shrunk[(i, rank + i)] = F::from_real(intensity.sqrt() * stds[i]));
+    Ok(Covariance::from_factor(shrunk)?)
 }

@@ -1,16 +1,15 @@
 //! The norm under any Gaussian prior, noise covariance and measurement matrix.
 
+mod check;
 mod fit;
 mod moments;
 mod spectrum;
 mod tails;
 
-use crate::check::{FitCheck, positions_of_norms};
 use crate::entry::{Entry, Field, all_finite, parts};
 use crate::error::{self, Result};
 use crate::posterior::{NormPosterior, NormPosteriors, Spread};
 use crate::squares::norm;
-use crate::white::White;
 use lmmse::nalgebra::{DMatrix, DVector};
 use lmmse::{Covariance, Gaussian, Lmmse, Scalar, product};
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
@@ -164,51 +163,6 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
             centres,
         })
     }
-
-    /// Tests whether the rows of `ys` could have come from this model. The distance from the mean
-    /// is that of Mahalanobis.
-    ///
-    /// # Errors
-    /// As [`estimate_rows`](Self::estimate_rows), or there are no rows.
-    pub fn check_fit<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<FitCheck> {
-        error::count("the number of rows to check", ys.nrows(), 1, usize::MAX)?;
-        let signal = match &self.measurement {
-            Some(h) => self.prior.transform(h, &DVector::zeros(h.nrows()))?,
-            None => self.prior.clone(),
-        };
-        let covariance = signal.covariance().to_dense()? + self.noise.to_dense()?;
-        let (variances, axes) = Covariance::dense(covariance)?.principal_axes()?;
-        let mean = axes.ad_mul(signal.mean());
-
-        // A direction without variance is no degree of freedom, but a step along it must count.
-        let largest = variances.max().max(f64::MIN_POSITIVE);
-        let is_free = |variance: f64| variance > 1e-13 * largest;
-        let stds =
-            variances.map(|v| F::from_real(if is_free(v) { v } else { 1e-10 * largest }.sqrt()));
-        let mut whiten = Affine {
-            matrix: axes.adjoint(),
-            offset: -mean.component_div(&stds),
-        };
-        whiten
-            .matrix
-            .column_iter_mut()
-            .for_each(|mut column| column.component_div_assign(&stds));
-        let mut from_mean = error::zeros(ys.nrows())?;
-        whiten.each_row(ys, |row, lengths| from_mean[row] = norm(lengths))?;
-        let rank = variances.iter().filter(|&&v| is_free(v)).count() as f64;
-        let sphere = White::new(
-            rank.max(1.0) * <F as Scalar>::PARTS as f64 / 2.0,
-            rank.sqrt(),
-        );
-
-        let law = Spectrum::new(variances.as_slice(), <F as Scalar>::PARTS);
-        let centre: Vec<f64> = mean.iter().map(|entry| entry.modulus()).collect();
-        Ok(FitCheck::new(
-            &sphere,
-            &from_mean,
-            positions_of_norms(&law, &centre, ys)?,
-        ))
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -226,7 +180,7 @@ impl<F: Field + Scalar> Affine<F> {
     ) -> Result<()> {
         error::length("each row", ys.ncols(), self.matrix.ncols())?;
         let mut moduli = vec![0.0; self.offset.len()];
-        each_block(ys, |first, block| {
+        each_block("y", ys, |first, block| {
             let images = product(&self.matrix, &block)?;
             let is_moderate = [images.as_slice(), self.offset.as_slice()]
                 .iter()
@@ -252,6 +206,7 @@ impl<F: Field + Scalar> Affine<F> {
 
 /// Calls `visit` with the index of each block's first row and its rows, checked, as columns.
 fn each_block<T: Entry<Field: Scalar>>(
+    name: &'static str,
     ys: ArrayView2<T>,
     mut visit: impl FnMut(usize, DMatrix<T::Field>) -> Result<()>,
 ) -> Result<()> {
@@ -266,7 +221,7 @@ fn each_block<T: Entry<Field: Scalar>>(
         if !crate::entry::Storage::sum_squares(&entries, None).is_finite() {
             (first..)
                 .zip(block.outer_iter())
-                .try_for_each(|(row, y)| all_finite("y", Some(row), y))?;
+                .try_for_each(|(row, y)| all_finite(name, Some(row), y))?;
         }
         visit(
             first,

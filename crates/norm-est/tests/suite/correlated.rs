@@ -292,3 +292,71 @@ fn complex_rows_with_coloured_noise_are_fitted_and_covered() {
         );
     }
 }
+
+#[test]
+fn a_noisy_fit_does_not_depend_on_units() {
+    let mut rng = seeded(8);
+    let cases = [
+        ([1.0; 4], [0.01, 3.0, 3.0, 3.0]),
+        ([1.0; 4], [0.0, 2.0, 2.0, 2.0]),
+        ([1e4, 1.0, 1.0, 1e-4], [1.0, 1.0, 1.0, 1e-4]),
+    ];
+    for (signal_stds, noise_stds) in cases {
+        let xs = normals(&mut rng, (2000, 4)) * ndarray::aview1(&signal_stds);
+        let ys = &xs + normals(&mut rng, xs.dim()) * ndarray::aview1(&noise_stds);
+        let noise = Covariance::diagonal(noise_stds.map(|std| std * std).to_vec()).unwrap();
+        let model = CorrelatedModel::fit(ys.view(), &noise).unwrap();
+        for (fitted, std) in model
+            .prior()
+            .covariance()
+            .variances()
+            .iter()
+            .zip(signal_stds)
+        {
+            assert_close(fitted.sqrt(), std, 0.5);
+        }
+        assert!(model.check_fit(ys.view()).unwrap().fits());
+        assert!(
+            coverage(
+                &model.posterior_rows(ys.view()).unwrap(),
+                0.95,
+                &row_norms(&xs)
+            ) > 0.9
+        );
+    }
+}
+
+#[test]
+fn a_clean_fit_from_few_rows_still_covers() {
+    let mut rng = seeded(9);
+    let xs = normals(&mut rng, (600, 64)) * 3.0;
+    let (ys, truths) = (&xs + normals(&mut rng, xs.dim()), row_norms(&xs));
+    for rows in [3, 10, 50] {
+        let clean = normals(&mut rng, (rows, 64)) * 3.0;
+        let model =
+            CorrelatedModel::fit_clean(clean.view(), &Covariance::isotropic(64, 1.0).unwrap());
+        let coverage = coverage(
+            &model.unwrap().posterior_rows(ys.view()).unwrap(),
+            0.95,
+            &truths,
+        );
+        println!("{rows} rows: coverage {coverage}");
+        assert!(coverage > 0.9);
+    }
+}
+
+#[test]
+fn the_check_does_not_depend_on_units() {
+    let stds = ndarray::array![1e8, 1.0, 1e-8, 0.0];
+    let covariance = Covariance::diagonal(stds.pow2().to_vec()).unwrap();
+    let model =
+        CorrelatedModel::new(&Gaussian::zero_mean(covariance.clone()), &covariance).unwrap();
+    let ys = normals(&mut seeded(10), (3000, 4)) * stds * 2f64.sqrt();
+    assert!(model.check_fit(ys.view()).unwrap().fits());
+    for wild in [
+        ndarray::array![[1e8, 1.0, 1e-6, 0.0]],
+        ndarray::array![[1e8, 1.0, 0.0, 1e-3]],
+    ] {
+        assert!(!model.check_fit(wild.view()).unwrap().fits());
+    }
+}

@@ -147,9 +147,26 @@ fn merged_shards_equal_the_whole_vector() {
         }
     }
     let plain = NormSummary::new(&y).unwrap();
+    let mut other = shifted
+        .with_noise_std(5.0)
+        .unwrap()
+        .summarize(0, &y)
+        .unwrap();
+    for summary in [plain, other, zero_mean.summarize(0, &y).unwrap()] {
+        assert_eq!(
+            shifted.estimate_from_summary(Estimator::Mmse, &summary),
+            Err(Error::OtherModel)
+        );
+    }
     assert_eq!(
-        shifted.estimate_from_summary(Estimator::Mmse, &plain),
-        Err(Error::NeedsVector)
+        other.merge(&shifted.summarize(0, &y).unwrap()),
+        Err(Error::OtherModel)
+    );
+    assert!(
+        NormModel::complex(1000, 1.0)
+            .unwrap()
+            .posterior_from_summary(&plain)
+            .is_err()
     );
 }
 

@@ -3,7 +3,7 @@ use serde_json::{from_str, to_string};
 
 const MODEL: &str =
     r#"{"version":1,"dim":2,"parts":1,"noise_std":1.0,"signal_std":2.0,"signal_mean":[5.0,0.0]}"#;
-const SUMMARY: &str = r#"{"version":1,"len":2,"norm":5.0,"posterior_mean_norm":null}"#;
+const SUMMARY: &str = r#"{"version":1,"len":2,"norm":5.0,"posterior_mean":null}"#;
 const CHI: &str = r#"{"version":1,"dof":2.0,"lambda":0.5}"#;
 
 #[test]
@@ -37,6 +37,7 @@ fn invalid_values_are_refused_by_name() {
             .to_string()
     };
     assert!(refusal("n\":1", "n\":9").contains("format version is 9"));
+    assert!(refusal("n\":1", "n\":2,\"new\":0").contains("format version is 2"));
     assert!(refusal("std\":1.0", "std\":-1.0").contains("noise_std is -1.0"));
     assert!(refusal("5.0,", "").contains("signal_mean has length 1"));
     assert!(from_str::<NormModel<Complex<f64>>>(&MODEL.replace("[5.0,0.0]", "null")).is_err());

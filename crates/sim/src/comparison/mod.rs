@@ -210,7 +210,7 @@ impl Comparison {
     /// equals that of one run, to rounding.
     ///
     /// # Errors
-    /// The two share a trial, or differ in their estimators or exact values. `self` is then
+    /// The two share a trial, or differ in their estimators or their scenario. `self` is then
     /// unchanged.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let overlap = |(a, ours): &(u64, Range<u64>), (b, theirs): &(u64, Range<u64>)| {
@@ -223,24 +223,17 @@ impl Comparison {
         {
             return Err(Error::Merge("the results share trials of one seed"));
         }
-        if !self
-            .estimators
-            .iter()
-            .map(Errors::shape)
-            .eq(other.estimators.iter().map(Errors::shape))
-        {
+        if !self.has_shape_of(other) {
             return Err(Error::Merge(
                 "the trials differ in their estimators or their shapes",
             ));
         }
         // Exact values can differ in their last digits between machines.
         let differ = |(a, b): (f64, f64)| (a - b).abs() > 1e-9 * a.abs();
-        if self
-            .estimators
-            .iter()
-            .zip(&other.estimators)
-            .any(|(a, b)| a.exact_mse().zip(b.exact_mse()).is_some_and(differ))
-        {
+        if self.estimators.iter().zip(&other.estimators).any(|(a, b)| {
+            a.contender.setting != b.contender.setting
+                || a.exact_mse().zip(b.exact_mse()).is_some_and(differ)
+        }) {
             return Err(Error::Merge("the results come from different scenarios"));
         }
         let trials = self
@@ -271,6 +264,13 @@ impl Comparison {
             return Err(Error::Overflow);
         };
         Ok(())
+    }
+
+    pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
+        self.estimators
+            .iter()
+            .map(Errors::shape)
+            .eq(other.estimators.iter().map(Errors::shape))
     }
 
     fn index(&self, name: &str) -> Result<usize> {

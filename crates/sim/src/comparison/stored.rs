@@ -7,7 +7,6 @@ use std::ops::Range;
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Stored {
     version: u32,
     runs: Vec<(u64, Range<u64>)>,
@@ -21,7 +20,7 @@ pub(super) struct Stored {
 struct StoredErrors(#[serde(with = "ErrorsFields")] Errors);
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Errors", deny_unknown_fields)]
+#[serde(remote = "Errors")]
 struct ErrorsFields {
     contender: Contender,
     trials: u64,

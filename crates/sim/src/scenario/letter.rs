@@ -21,7 +21,15 @@ struct Estimators {
 impl Estimators {
     fn new(dim: usize, noise_std: f64) -> Result<Self> {
         let model = NormModel::new(dim, noise_std)?;
-        require(noise_std <= 1e60, "noise_std", noise_std, "at most 1e60")?;
+        // Less noise than this is lost in the rounding of the norms.
+        let is_visible =
+            noise_std == 0.0 || (1e-13 * (dim as f64).sqrt()..=1e60).contains(&noise_std);
+        require(
+            is_visible,
+            "noise_std",
+            noise_std,
+            "0, or 1e-13·√dim to 1e60",
+        )?;
         Ok(Self { model, level: None })
     }
 
@@ -37,7 +45,10 @@ impl Estimators {
 
     fn contenders(&self) -> Vec<Contender> {
         Estimator::ALL
-            .map(|e| Contender::new(&e.to_string(), Some(self.model.mse(e))))
+            .map(|e| {
+                Contender::new(&e.to_string(), Some(self.model.mse(e)))
+                    .with_setting((self.model.dim(), self.level))
+            })
             .into()
     }
 
@@ -116,7 +127,7 @@ impl Letter {
     /// The experiment in `dim` dimensions.
     ///
     /// # Errors
-    /// `dim` is not in 1..=10⁸, or `noise_std` is not in [0, 1e60].
+    /// `dim` is not in 1..=10⁸, or `noise_std` is neither 0 nor in [1e-13·√`dim`, 1e60].
     pub fn new(dim: usize, noise_std: f64) -> Result<Self> {
         check_size("dim", dim)?;
         Estimators::new(dim, noise_std).map(Self)
@@ -214,7 +225,7 @@ impl LetterNorms {
     /// The experiment in `dim` dimensions.
     ///
     /// # Errors
-    /// `dim` is 0, or `noise_std` is not in [0, 1e60].
+    /// `dim` is 0, or `noise_std` is neither 0 nor in [1e-13·√`dim`, 1e60].
     pub fn new(dim: usize, noise_std: f64) -> Result<Self> {
         let estimators = Estimators::new(dim, noise_std)?;
         Ok(Self {

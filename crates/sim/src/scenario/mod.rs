@@ -41,6 +41,7 @@ fn check_size(name: &'static str, size: usize) -> Result<()> {
 pub struct Contender {
     pub(crate) name: String,
     pub(crate) exact_mse: Option<f64>,
+    pub(crate) setting: String,
 }
 
 impl Contender {
@@ -49,6 +50,15 @@ impl Contender {
         Self {
             name: name.to_owned(),
             exact_mse,
+            setting: String::new(),
+        }
+    }
+
+    /// Records parameters that the exact MSE does not reveal. Results merge only if theirs are equal.
+    pub fn with_setting(self, setting: impl std::fmt::Debug) -> Self {
+        Self {
+            setting: format!("{setting:?}"),
+            ..self
         }
     }
 }

@@ -48,8 +48,12 @@ impl ScalarPrior {
     /// Unless `low` < `high`, the prior's variance is finite, and `noise_std` is positive and finite.
     pub fn uniform(low: f64, high: f64, noise_std: f64) -> Result<Self> {
         let (prior, width) = (UniformPrior::new(low, high)?, high - low);
-        let density = |x: f64| {
-            (gaussian_q((low - x) / noise_std) - gaussian_q((high - x) / noise_std)) / width
+        // The difference of two tails cancels when the prior is next to a point.
+        let density = |x: f64| match width < 1e-5 * noise_std {
+            true => bell((low + width / 2.0, noise_std), x),
+            false => {
+                (gaussian_q((low - x) / noise_std) - gaussian_q((high - x) / noise_std)) / width
+            }
         };
         let moments = (low + width / 2.0, width * width / 12.0);
         Self::new(
@@ -88,9 +92,7 @@ impl ScalarPrior {
             .iter()
             .map(|c| (c.mean, c.variance.sqrt().hypot(noise_std)))
             .collect();
-        let bell =
-            |(mean, std): (f64, f64), x: f64| (-0.5 * ((x - mean) / std).powi(2)).exp() / std;
-        let density = |x: f64| average(&|k| bell(bells[k], x)) / std::f64::consts::TAU.sqrt();
+        let density = |x: f64| average(&|k| bell(bells[k], x));
         let choice = WeightedIndex::new(&weights).expect("the weights are positive and sum to 1");
         Self::new(
             Prior::Mixture {
@@ -194,4 +196,9 @@ impl Scenario for ScalarPrior {
             .estimate([self.posterior(x)?.mean])
             .estimate([linear]))
     }
+}
+
+/// The normal density.
+fn bell((mean, std): (f64, f64), x: f64) -> f64 {
+    (-0.5 * ((x - mean) / std).powi(2)).exp() / (std * std::f64::consts::TAU.sqrt())
 }

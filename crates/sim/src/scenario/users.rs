@@ -62,10 +62,14 @@ impl Scenario for UserSelection {
     type Draw = UserDraw;
 
     fn contenders(&self) -> Vec<Contender> {
-        vec![
-            Contender::new("largest pilot", None),
-            Contender::new("posterior", None),
-        ]
+        let setting: Vec<_> = self
+            .models
+            .iter()
+            .map(|model| (model.dim(), model.noise_std()))
+            .collect();
+        ["largest pilot", "posterior"]
+            .map(|name| Contender::new(name, None).with_setting(&setting))
+            .into()
     }
 
     fn draw(&self, rng: &mut TrialRng) -> UserDraw {

@@ -206,6 +206,7 @@ fn bad_runs_are_refused_by_name() {
         .starting_at(7)
         .compare(&["a"], |_| Letter::new(0, 1.0).map(|_| Trial::new([0.0])));
     assert!(message(refused).starts_with("trial 7: dim is 0"));
+    assert!(message(run(Trial::new([1e-90]).estimate([0.0]))).contains("range of f64"));
     let ragged = runner.compare(&["a"], |rng| {
         Ok(Trial::new([0.0])
             .estimate([0.0])
@@ -227,7 +228,7 @@ fn bad_runs_are_refused_by_name() {
 fn a_stored_result_of_version_1_opens_and_merges() {
     // Two trials with errors 1 and 3.
     const STORED: &str = concat!(
-        r#"{"version":1,"runs":[[1,{"start":0,"end":2}]],"estimators":[{"contender":{"name":"a","exact_mse":null},"#,
+        r#"{"version":1,"runs":[[1,{"start":0,"end":2}]],"estimators":[{"contender":{"name":"a","exact_mse":null,"setting":""},"#,
         r#""trials":2,"moments":{"mean":[2.0],"sums":[[2.0,0.0,2.0]]},"mse":[5.0,32.0],"orthogonality":[],"#,
         r#""coverage":[]}],"differences":[]}"#
     );
@@ -254,4 +255,35 @@ fn a_stored_result_of_version_1_opens_and_merges() {
     ] {
         assert!(serde_json::from_str::<Comparison>(&STORED.replace(from, to)).is_err());
     }
+}
+
+#[test]
+fn a_rare_event_does_not_end_a_run_before_it_is_seen() {
+    for seed in 0..20 {
+        let runner = Runner::new(seed, 100_000_000).until_std_error(1e-4);
+        assert!(
+            runner
+                .mean(|rng| f64::from(rng.random::<f64>() < 1e-3))
+                .unwrap()
+                .agrees_with(1e-3, 5.0)
+        );
+    }
+    assert_eq!(
+        Runner::new(1, u64::MAX)
+            .until_std_error(1e-4)
+            .mean(|_| 2.0)
+            .unwrap()
+            .value,
+        2.0
+    );
+}
+
+#[test]
+fn results_of_different_settings_do_not_merge() {
+    let run = |seed, level| {
+        Runner::new(seed, 10)
+            .simulate(&Letter::new(2, 1.0).unwrap().with_intervals(level).unwrap())
+            .unwrap()
+    };
+    assert!(run(1, 0.5).merge(&run(2, 0.5)).is_ok() && run(1, 0.5).merge(&run(2, 0.9)).is_err());
 }

@@ -176,6 +176,10 @@ fn the_exact_mmse_of_a_gaussian_prior_is_the_linear_one() {
         .exact_mse()
         .unwrap();
     assert!((mmse - 0.75).abs() < 1e-13);
+    let drowned = Runner::new(1, 1)
+        .simulate(&ScalarPrior::uniform(-1.0, 1.0, 1e17).unwrap())
+        .unwrap();
+    assert!((3.0 * drowned.estimators()[0].exact_mse().unwrap() - 1.0).abs() < 1e-12);
 }
 
 #[test]
