@@ -41,12 +41,13 @@ class Draws:
         return mp.matrix([[entry() for _ in range(columns)] for _ in range(rows)])
 
     def tame(self, rows: int, columns: int) -> mp.matrix:
-        """A random matrix with a condition number under 10."""
+        """A random matrix with a condition number under 10, or under 3n if it is large."""
+        size = min(rows, columns)
         while True:
             matrix = self.matrix(rows, columns)
             with mp.workdps(15):
                 values = mp.svd(matrix, compute_uv=False)
-            if max(values) < 10 * min(values):
+            if max(values) < (10 if size <= 6 else 3 * size) * min(values):
                 return matrix
 
 

@@ -12,7 +12,8 @@ use crate::{Result, Scalar, check};
 /// expanded unless you ask for a dense result.
 ///
 /// ```
-/// use lmmse::{Covariance, nalgebra::dmatrix};
+/// use lmmse::Covariance;
+/// use lmmse::nalgebra::{self, dmatrix};
 ///
 /// let duplicated_sensor = Covariance::dense(dmatrix![4.0, 4.0; 4.0, 4.0])?;
 /// assert_eq!(duplicated_sensor.factor()?.ncols(), 1);

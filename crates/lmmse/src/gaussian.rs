@@ -12,7 +12,7 @@ use crate::{Covariance, Error, Lmmse, Result, Scalar, check};
 /// A Gaussian random vector, real or circular complex. Its covariance may be singular.
 ///
 /// ```
-/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::nalgebra::{self, dmatrix, dvector};
 /// use lmmse::{Covariance, Gaussian};
 ///
 /// let joint = Gaussian::new(dvector![0.0, 1.0], Covariance::dense(dmatrix![2.0, 1.0; 1.0, 4.0])?)?;

@@ -19,7 +19,7 @@ use crate::{Covariance, Gaussian, Result, Scalar, check};
 /// A step that fails leaves the state as it was.
 ///
 /// ```
-/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::nalgebra::{self, dmatrix, dvector};
 /// use lmmse::{Covariance, Gaussian, KalmanFilter};
 ///
 /// // Position and velocity, of which nothing is known, from noisy positions.

@@ -18,7 +18,7 @@ use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
 ///
 /// ```
 /// use lmmse::Moments;
-/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::nalgebra::{self, dmatrix, dvector};
 ///
 /// let mut moments = Moments::new(1)?;
 /// moments.push_columns(&dmatrix![1e15 + 1.0, 1e15 + 2.0])?;

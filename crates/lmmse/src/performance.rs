@@ -10,7 +10,7 @@ use crate::{Covariance, Gaussian, Result, Scalar, check};
 /// Only the means and covariances of the true model matter; it need not be Gaussian.
 ///
 /// ```
-/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::nalgebra::{self, dmatrix, dvector};
 /// use lmmse::{Covariance, Gaussian, Lmmse, Performance};
 ///
 /// // What it costs to assume the mean 0 when it is 2.

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use nalgebra::{DMatrix, DVector};
 
 use crate::linalg::{Update, View, target};
-use crate::simd::vectorised;
+use crate::simd::{prefetch, vectorised};
 use crate::{Error, Result, check};
 
 /// Sums over the deviations `d = x − origin − mean`.
@@ -48,18 +48,20 @@ impl PowerSums {
         if samples.is_empty() {
             Ok(())
         } else if samples.len() <= block {
-            self.push_block(samples, &mut scratch)
+            self.push_block(samples, &[], &mut scratch)
         } else {
             let mut next = self.clone();
-            samples
-                .chunks(block)
-                .try_for_each(|block| next.push_block(block, &mut scratch))?;
+            let mut rest = samples;
+            for block in samples.chunks(block) {
+                rest = &rest[block.len()..];
+                next.push_block(block, rest, &mut scratch)?;
+            }
             *self = next;
             Ok(())
         }
     }
 
-    fn push_block(&mut self, samples: &[f64], scratch: &mut Vec<f64>) -> Result<()> {
+    fn push_block(&mut self, samples: &[f64], ahead: &[f64], scratch: &mut Vec<f64>) -> Result<()> {
         let dim = self.origin.len();
         let added = samples.len() / dim;
         let count = self.count.checked_add(added as u64).ok_or(OVERFLOW)?;
@@ -75,7 +77,7 @@ impl PowerSums {
         let (second, fourth) = vectorised!(simd => {
             deviate(samples, origin, mean, deviations, shift);
             shift.iter_mut().for_each(|sum| *sum /= count as f64);
-            centre(simd, deviations, shift, third)
+            centre(simd, deviations, shift, third, ahead)
         });
         self.check_room(second + self.count as f64 * dot(shift, shift))?;
 
@@ -174,19 +176,23 @@ fn deviate(samples: &[f64], origin: &[f64], mean: &[f64], deviations: &mut [f64]
     }
 }
 
-/// Subtracts `shift` from each deviation, writes Σ ‖d‖² d, and returns Σ ‖d‖² and Σ ‖d‖⁴.
+/// Subtracts `shift` from each deviation, writes Σ ‖d‖² d, and returns Σ ‖d‖² and Σ ‖d‖⁴. Meanwhile it
+/// fetches as much of `ahead`.
 #[inline(always)]
 fn centre<S: Simd>(
     simd: S,
     deviations: &mut [f64],
     shift: &[f64],
     third: &mut [f64],
+    ahead: &[f64],
 ) -> (f64, f64) {
     let (mut second, mut fourth) = (0.0, 0.0);
     let lanes = S::f64s::LEN;
     let whole = shift.len() / lanes * lanes;
     third.fill(0.0);
+    let mut ahead = ahead.chunks(shift.len());
     for d in deviations.chunks_exact_mut(shift.len()) {
+        prefetch(simd, ahead.next().unwrap_or_default());
         let mut squares = S::f64s::splat(simd, 0.0);
         for (d, shift) in d.chunks_exact_mut(lanes).zip(shift.chunks_exact(lanes)) {
             let centred = S::f64s::from_slice(simd, d) - S::f64s::from_slice(simd, shift);

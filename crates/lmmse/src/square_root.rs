@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::linalg::semidefinite::well_conditioned_cholesky;
+use crate::linalg::semidefinite::{WELL_CONDITIONED, cholesky_of_square};
 use crate::linalg::{Qr, Update, View, target};
 use crate::scalar::largest;
 use crate::{Covariance, Result, Scalar};
@@ -149,7 +149,9 @@ impl<T: Scalar> SquareRoot<T> {
     /// Rotates the sources so that a coordinate that dominates the measurement sits in as few of
     /// them as possible. Spread over all, it would drown what `h` sees of the other coordinates.
     fn grade(&mut self, work: &mut Workspace<T>, h: View<T>) -> Result<()> {
-        const HARMLESS_RATIO: f64 = 100.0;
+        // Digits in this ratio may be lost. Among many coordinates some weights in `h` are small by
+        // chance, and grading for those would make every update cubic.
+        let harmless_ratio = if self.dim <= 32 { 1e2 } else { 1e4 };
         let Workspace { qr, units, spreads } = work;
         let sensitivity = |j| {
             largest(
@@ -162,7 +164,7 @@ impl<T: Scalar> SquareRoot<T> {
         let ratio = |j: usize| spreads[j] * sensitivity(j);
         let widen = |(least, most): (f64, f64), ratio: f64| (least.min(ratio), most.max(ratio));
         let (least, most) = (0..self.dim).map(ratio).fold((f64::INFINITY, 0.0), widen);
-        let harmless = HARMLESS_RATIO * least.max(1.0);
+        let harmless = harmless_ratio * least.max(1.0);
         let is_pure = |source: &[T]| {
             source
                 .iter()
@@ -234,7 +236,7 @@ impl<T: Scalar> SquareRoot<T> {
         let mapped = map.times(View::new(&self.loadings, (self.dim, self.count())))?;
         let mut covariance = noise.to_dense()?;
         View::of(&mapped).gram_into(target(&mut covariance), Update::Add);
-        let factor = well_conditioned_cholesky(covariance);
+        let factor = cholesky_of_square(covariance, WELL_CONDITIONED);
         Ok(factor
             .map(|factor| *self = Self::from_factor(factor))
             .is_some())

@@ -1,22 +1,23 @@
 //! The estimator from the Bayesian linear model x = Hθ + w.
 //!
-//! `H C Hᴴ + R` is never formed. After whitening the noise, the normal equations are used when they
-//! prove well-conditioned. Otherwise QR reduces the measurements to at most one for each parameter,
-//! and a square-root covariance update takes those in.
+//! After whitening the noise, blocked routines are used when they prove safe. Otherwise QR reduces
+//! the measurements to at most one for each parameter, and a square-root covariance update takes
+//! those in.
 
 use std::ops::Range;
 
 use nalgebra::DMatrix;
 
+use super::blocked::Model;
 use crate::covariance::{Dense, Structure};
-use crate::linalg::semidefinite::{Hermitian, well_conditioned_cholesky};
-use crate::linalg::{Qr, Target, Update, View, scale_columns, scale_rows, target};
+use crate::linalg::semidefinite::{Hermitian, WELL_CONDITIONED, cholesky_of_square};
+use crate::linalg::{Qr, View, scale_columns, scale_rows, target};
 use crate::scalar::largest;
 use crate::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Lmmse, Result, Scalar, check};
 
 /// A gain, and a factor of the error covariance.
-type Solution<T> = (DMatrix<T>, DMatrix<T>);
+pub type Solution<T> = (DMatrix<T>, DMatrix<T>);
 
 impl<T: Scalar> Lmmse<T> {
     /// The estimator of θ from `x = h θ + w`, where θ has the mean and covariance of `prior`, and
@@ -108,7 +109,7 @@ fn with_correlated_noise<T: Scalar>(
     order.sort_by(|&i, &j| strengths[i].total_cmp(&strengths[j]));
     let sorted = noise.matrix.select_columns(&order).select_rows(&order);
     let lower = if noise.from_factor {
-        well_conditioned_cholesky(sorted)
+        cholesky_of_square(sorted, WELL_CONDITIONED)
     } else {
         Hermitian::trusted(sorted).full_rank_cholesky()
     };
@@ -130,7 +131,11 @@ fn with_correlated_noise<T: Scalar>(
 }
 
 /// The weights that whiten the noisy measurements. They leave out the exact ones.
-fn weights<T: Scalar>(noise: &Covariance<T>, rows: Range<usize>, unit_variance: f64) -> Vec<f64> {
+pub fn weights<T: Scalar>(
+    noise: &Covariance<T>,
+    rows: Range<usize>,
+    unit_variance: f64,
+) -> Vec<f64> {
     let unit = unit_variance.sqrt();
     let weight = |variance: f64| {
         if variance > 0.0 {
@@ -155,9 +160,7 @@ fn with_uncorrelated_noise<T: Scalar>(
     h: &DMatrix<T>,
     noise: &Covariance<T>,
 ) -> Result<Solution<T>> {
-    // With few measurements, rotating each one in costs less than a factorisation of the prior's size.
-    let few = 32 * h.nrows() < h.ncols();
-    if !few && let Some(solution) = by_normal_equations(prior, h, noise)? {
+    if let Some(solution) = (Model { prior, h, noise }).solve()? {
         return Ok(solution);
     }
     // Whitening to the level of the noise itself leaves `h` unrounded when that level is uniform.
@@ -174,61 +177,6 @@ fn with_uncorrelated_noise<T: Scalar>(
     let mut gain = crate::product(&gain, &qr.q_adjoint()?)?;
     scale_columns(&mut gain, &weights);
     Ok((gain, factor))
-}
-
-/// With the prior `L Lᴴ`, `A = R^(-1/2) H L` and `AᴴA + I = U Uᴴ`, the error factor is `F = L U⁻ᴴ`
-/// and the gain `F U⁻¹ Aᴴ R^(-1/2)`. `A` is made in blocks, which stay in the cache.
-fn by_normal_equations<T: Scalar>(
-    prior: &Covariance<T>,
-    h: &DMatrix<T>,
-    noise: &Covariance<T>,
-) -> Result<Option<Solution<T>>> {
-    const BLOCK: usize = 1000;
-    let (measurements, parameters) = h.shape();
-    let blocks = || {
-        (0..measurements)
-            .step_by(BLOCK)
-            .map(|i| i..measurements.min(i + BLOCK))
-    };
-    let whitened = |rows: Range<usize>| {
-        let mut a = prior.mapped_factor(View::of(h).rows(rows.start, rows.len()))?;
-        let weights = weights(noise, rows, 1.0);
-        scale_rows(&mut a, &weights);
-        Ok((a, weights))
-    };
-    let mut factor = match prior.as_dense() {
-        Some(dense) => dense.factor.clone(),
-        None => prior.mapped_factor(View::of(&DMatrix::identity(parameters, parameters)))?,
-    };
-    let mut information = DMatrix::identity(factor.ncols(), factor.ncols());
-    let mut last = None;
-    for rows in blocks() {
-        let (a, _) = last.insert(whitened(rows)?);
-        View::of(a)
-            .adjoint()
-            .gram_into(target(&mut information), Update::Add);
-    }
-    let Some(lower) = well_conditioned_cholesky(information) else {
-        return Ok(None);
-    };
-    View::of(&lower)
-        .adjoint()
-        .divide_by_upper(target(&mut factor));
-    let mut mixing = factor.clone();
-    View::of(&lower).divide_by_lower(target(&mut mixing));
-
-    let mut gain = check::buffer("the gain", h.len())?;
-    for (rows, out) in blocks().zip(gain.chunks_mut(BLOCK * parameters)) {
-        let only_block = last.take().filter(|_| measurements <= BLOCK);
-        let (mut a, weights) = only_block.map_or_else(|| whitened(rows), Ok)?;
-        scale_rows(&mut a, &weights);
-        let out = Target::from_column_major_slice_mut(out, parameters, a.nrows());
-        View::of(&mixing).times_into(View::of(&a).adjoint(), out, Update::Replace);
-    }
-    Ok(Some((
-        DMatrix::from_vec(parameters, measurements, gain),
-        factor,
-    )))
 }
 
 /// With `x = R₁ᵀ z` and `θ = R₂ᵀ z + error` in the sources `z` that x reveals, the gain is

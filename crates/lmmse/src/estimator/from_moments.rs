@@ -23,7 +23,7 @@ impl<T: Scalar> Lmmse<T> {
     ///
     /// ```
     /// use lmmse::Lmmse;
-    /// use lmmse::nalgebra::{dmatrix, dvector};
+    /// use lmmse::nalgebra::{self, dmatrix, dvector};
     ///
     /// let estimator = Lmmse::from_covariances(&dmatrix![2.0], &dmatrix![2.0], &dmatrix![4.0])?
     ///     .with_means(dvector![10.0], dvector![20.0])?;

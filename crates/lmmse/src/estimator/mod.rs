@@ -1,5 +1,6 @@
 //! The linear MMSE estimator: what it holds, and how it is applied.
 
+mod blocked;
 pub(crate) mod from_model;
 mod from_moments;
 
@@ -19,7 +20,7 @@ use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
 /// you have one: at high SNR, forming `Cx` has already rounded the noise away.
 ///
 /// ```
-/// use lmmse::nalgebra::{dmatrix, dvector};
+/// use lmmse::nalgebra::{self, dmatrix, dvector};
 /// use lmmse::{Covariance, Gaussian, Lmmse};
 ///
 /// // Two nearly exact looks at one parameter. The textbook formula divides by zero here.

@@ -102,7 +102,7 @@ pub(crate) fn map_columns<T: Scalar>(
 /// If the shapes do not agree, or the product is larger than both `b` and [`MAX_ENTRIES`].
 ///
 /// ```
-/// use lmmse::nalgebra::dmatrix;
+/// use lmmse::nalgebra::{self, dmatrix};
 /// let a = dmatrix![1.0, 2.0; 3.0, 4.0];
 /// assert_eq!(lmmse::product(&a, &a.column(1))?, dmatrix![10.0; 22.0]);
 /// # Ok::<(), lmmse::Error>(())
@@ -126,7 +126,8 @@ pub fn product<T: Scalar, R1: Dim, C1: Dim, R2: Dim, C2: Dim>(
 /// If the matrix is empty, not square, not finite, or not Hermitian to 1e-8 of its largest entry.
 ///
 /// ```
-/// let (values, _) = lmmse::hermitian_eigen(&lmmse::nalgebra::dmatrix![1.0, 2.0; 2.0, 1.0])?;
+/// use lmmse::nalgebra::{self, dmatrix};
+/// let (values, _) = lmmse::hermitian_eigen(&dmatrix![1.0, 2.0; 2.0, 1.0])?;
 /// assert!((values[0] + 1.0).abs() < 1e-14 && (values[1] - 3.0).abs() < 1e-14);
 /// # Ok::<(), lmmse::Error>(())
 /// ```

@@ -188,12 +188,15 @@ fn clear_upper<T: Scalar>(matrix: &mut DMatrix<T>) {
     (0..dim).for_each(|j| matrix.as_mut_slice()[j * dim..][..j].fill(T::zero()));
 }
 
-/// The Cholesky factor of a matrix that was made by squaring a factor, if the squaring cost no more
-/// than two or three digits.
-pub fn well_conditioned_cholesky<T: Scalar>(squared: DMatrix<T>) -> Option<DMatrix<T>> {
+/// The least eigenvalue at which squaring a factor costs no more than two or three digits.
+pub const WELL_CONDITIONED: f64 = 1e-2;
+
+/// The Cholesky factor of a matrix that was made by squaring a factor, if that neither overflowed
+/// nor underflowed and no eigenvalue lies below `floor`.
+pub fn cholesky_of_square<T: Scalar>(squared: DMatrix<T>, floor: f64) -> Option<DMatrix<T>> {
     let squared = Hermitian::trusted(squared);
     let in_range = squared.stds.iter().all(|std| (1e-150..1e150).contains(std));
-    in_range.then(|| squared.cholesky_above(1e-2))?
+    in_range.then(|| squared.cholesky_above(floor))?
 }
 
 /// Whether the eigenvalues of `factor · factorᴴ`, scaled to a unit diagonal, are above `floor`.

@@ -122,10 +122,10 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
                 }
             };
             // Small fixed lengths let the compiler unroll and keep the panel in registers.
-            match (narrow, inner) {
-                (true, 2) => sweep::<T, S, V, N, COLUMNS>(&panel[..3], xs, ahead, rows, results),
-                (true, 3) => sweep::<T, S, V, N, COLUMNS>(&panel[..4], xs, ahead, rows, results),
-                (true, 4) => sweep::<T, S, V, N, COLUMNS>(&panel[..5], xs, ahead, rows, results),
+            match (narrow && rows == height, inner) {
+                (true, 2) => sweep::<T, S, V, N, COLUMNS>(&panel[..3], xs, ahead, height, results),
+                (true, 3) => sweep::<T, S, V, N, COLUMNS>(&panel[..4], xs, ahead, height, results),
+                (true, 4) => sweep::<T, S, V, N, COLUMNS>(&panel[..5], xs, ahead, height, results),
                 _ => sweep::<T, S, V, N, COLUMNS>(panel, xs, ahead, rows, results),
             }
         }
@@ -150,8 +150,8 @@ fn sweep<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
     let Some((&start, panel)) = panel.split_first() else {
         return;
     };
-    let mut position = 0;
-    while !xs.is_empty() {
+    let (height, mut position) = (Strip::<S, V, N>::height::<T>(), 0);
+    while xs.len() >= COLUMNS * panel.len() {
         let mut tile: [&[T]; COLUMNS] = [&[]; COLUMNS];
         for column in &mut tile {
             (*column, xs) = xs.split_at(panel.len());
@@ -163,9 +163,10 @@ fn sweep<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
                 sums[c].add(strip, tile[c][k]);
             }
         }
-        for sum in &sums {
-            sum.store(&mut results[position..][..Strip::<S, V, N>::height::<T>()]);
-            position += stride;
+        let results = &mut results[position..][..(COLUMNS - 1) * stride + height];
+        for c in 0..COLUMNS {
+            sums[c].store(&mut results[c * stride..][..height]);
         }
+        position += COLUMNS * stride;
     }
 }

@@ -35,9 +35,9 @@ impl<T: Scalar> Eigenfilter<T> {
         let powers = self.powers.as_slice();
         let scatter = (1.0 + 1.5 * (powers.len() as f64 / count as f64).sqrt()).powi(2);
         let mean = |len: usize| powers[..len].iter().sum::<f64>() / len as f64;
-        let flat = (1..=powers.len())
+        let flat = (2..=powers.len())
             .rev()
-            .find(|&len| powers[len - 1] <= scatter * mean(len));
+            .find(|&len| powers[len - 1] <= scatter * mean(len - 1));
         mean(flat.unwrap_or(1)).max(0.0)
     }
 

@@ -70,6 +70,8 @@ fn clean_and_flat_series_come_back_unchanged<T: Scalar>() {
             1e-13,
         );
     }
+    let ramp: Vec<T> = (0..8).map(|n| T::from_real(n.into())).collect();
+    assert_series(&denoise(&ramp).unwrap().signal, &ramp, 1e-12);
     let pure = tone::<T>(0.3, 1.0, 500);
     assert_series(&denoise(&pure).unwrap().signal, &pure, 1e-11);
 }

@@ -4,6 +4,7 @@ use lmmse::{Covariance, Gaussian, KalmanFilter, Lmmse, Scalar};
 use crate::support::*;
 
 real_and_complex!(
+    large_ill_conditioned_models_agree_by_blocks_and_by_rotations,
     one_row_at_a_time_equals_the_batch,
     tracking_matches_the_textbook_recursion,
     a_repeated_row_under_a_diffuse_prior_adds_no_new_direction,
@@ -19,7 +20,7 @@ fn one_row_at_a_time_equals_the_batch<T: Scalar>() {
         (1e-3, 1e20),
         (1e8, 1e-8),
     ] {
-        for (p, rank, m) in [(1, 1, 5), (4, 4, 2), (4, 2, 30), (9, 9, 41)] {
+        for (p, rank, m) in [(1, 1, 5), (4, 4, 2), (4, 2, 30), (9, 9, 41), (90, 90, 40)] {
             let covariance =
                 Covariance::from_factor(draws.matrix::<T>(p, rank).scale(level)).unwrap();
             let prior = Gaussian::new(draws.vector(p), covariance).unwrap();
@@ -42,17 +43,50 @@ fn one_row_at_a_time_equals_the_batch<T: Scalar>() {
     }
 }
 
+fn large_ill_conditioned_models_agree_by_blocks_and_by_rotations<T: Scalar>() {
+    let mut draws = Draws::new(24);
+    let (p, white) = (30, |dim| Covariance::isotropic(dim, 1.0).unwrap());
+    let (h, x) = (
+        draws.matrix::<T>(1500, p).add_scalar(T::from_real(100.0)),
+        draws.vector::<T>(1500),
+    );
+    let prior = draws.gaussian::<T>(p);
+    let (batch, mut filter) = (
+        Lmmse::from_linear_model(&prior, &h, &white(1500)).unwrap(),
+        KalmanFilter::new(&prior).unwrap(),
+    );
+    for first in (0..1500).step_by(5) {
+        filter
+            .update(&h.rows(first, 5), &x.rows(first, 5), &white(5))
+            .unwrap();
+    }
+    assert_close(filter.mean(), &batch.estimate(&x).unwrap(), 1e-11);
+    assert_close(
+        &filter.covariance().unwrap().to_dense().unwrap(),
+        batch.error_covariance(),
+        1e-12,
+    );
+}
+
 fn tracking_matches_the_textbook_recursion<T: Scalar>() {
+    track::<T>(4, 2);
+    track::<T>(20, 11);
+}
+
+fn track<T: Scalar>(p: usize, m: usize) {
     let mut draws = Draws::new(21);
-    let prior = draws.gaussian::<T>(4);
+    let prior = draws.gaussian::<T>(p);
     let mut filter = KalmanFilter::new(&prior).unwrap();
     let (mut mean, mut c) = (prior.mean().clone(), prior.covariance().to_dense().unwrap());
     for step in 0..40 {
-        let (f, h) = (draws.matrix::<T>(4, 4).scale(0.5), draws.matrix::<T>(2, 4));
-        let (input, x, r) = (draws.vector(4), draws.vector(2), draws.covariance::<T>(2));
+        let (f, h) = (
+            draws.matrix::<T>(p, p).unscale((p as f64).sqrt()),
+            draws.matrix::<T>(m, p),
+        );
+        let (input, x, r) = (draws.vector(p), draws.vector(m), draws.covariance::<T>(m));
         let q = match step % 2 {
-            0 => Covariance::diagonal(vec![0.0, 1.0, 0.5, 0.0]).unwrap(),
-            _ => Covariance::from_factor(draws.matrix(4, 2)).unwrap(),
+            0 => Covariance::diagonal([0.0, 1.0, 0.5, 0.0].repeat(p / 4)).unwrap(),
+            _ => Covariance::from_factor(draws.matrix(p, 2 * m)).unwrap(),
         };
         (mean, c) = (
             &f * mean + &input,
