@@ -70,8 +70,14 @@ impl PowerSums {
         } else {
             self.origin.as_slice()
         };
-        scratch.resize(samples.len() + 2 * dim, 0.0);
-        let (shift, rest) = scratch.split_at_mut(dim);
+        // Vectors that straddle cache lines would slow the whole block by a third.
+        const LINE: usize = 8;
+        scratch.resize(samples.len() + 2 * dim + LINE, 0.0);
+        let skip = scratch
+            .as_ptr()
+            .align_offset(LINE * size_of::<f64>())
+            .min(LINE);
+        let (shift, rest) = scratch[skip..][..samples.len() + 2 * dim].split_at_mut(dim);
         let (third, deviations) = rest.split_at_mut(dim);
         let mean = self.mean.as_slice();
         let (second, fourth) = vectorised!(simd => {

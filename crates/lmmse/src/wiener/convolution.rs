@@ -176,6 +176,26 @@ impl<T: Scalar> Convolver<T> {
         Ok(())
     }
 
+    /// The outputs that depend on nothing beyond the ends of `signal`.
+    pub fn inside(&self, signal: &[T]) -> Result<Vec<T>> {
+        let (history, input) = signal.split_at(self.reversed.len() - 1);
+        let mut out = check::capacity("the filtered signal", input.len())?;
+        self.run(
+            history,
+            input,
+            (T::zero(), T::zero()),
+            &mut Buffers::default(),
+            &mut out,
+        )?;
+        Ok(out)
+    }
+
+    /// Filters with the middle of an odd number of taps at lag 0, and zeros beyond the signal.
+    pub fn centred(&self, signal: &[T]) -> Result<Vec<T>> {
+        let padding = vec![T::zero(); self.reversed.len() / 2];
+        self.inside(&[&padding, signal, &padding].concat())
+    }
+
     fn overlap_save(&self, size: usize, buffers: &mut Buffers, results: &mut [T]) {
         let (transform, response) = self.fast.get_or_init(|| {
             let taps: Vec<T> = self

@@ -6,6 +6,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::bursts::{self, Band};
 use super::fir::{Design, check_shape};
 use super::series::{Centred, Windows};
 use crate::linalg::hermitian_eigen;
@@ -69,21 +70,35 @@ impl<T: Scalar> Eigenfilter<T> {
         risk.max(passed)
     }
 
+    /// The taps that apply these gains along the eigenvectors.
+    fn row(&self, gains: &[f64], delay: usize) -> Vec<T> {
+        let weight = |k, _| self.vectors[(delay, k)].conjugate().scale(gains[k]);
+        (&self.vectors * DVector::from_fn(gains.len(), weight))
+            .data
+            .into()
+    }
+
+    /// What the middle row would pass if the signal were twice as strong, and not if half as strong.
+    fn transition(&self, noise: f64) -> Band<T> {
+        let swing = |gain: f64| 2.0 * gain / (1.0 + gain) - gain / (2.0 - gain);
+        let gains: Vec<f64> = self.gains(noise).map(swing).collect();
+        let sum = |power: i32| gains.iter().map(|gain| gain.powi(power)).sum::<f64>();
+        Band {
+            taps: self.row(&gains, gains.len() / 2),
+            width: sum(2).powi(2) / (sum(4) * gains.len() as f64),
+        }
+    }
+
     /// The filter for a series `mean + scale · values`, where `noise` is in the units of the values.
     pub fn design(&self, noise: f64, delay: usize, mean: T, scale: f64) -> Design<T> {
-        let (mut taps, mut explained) = (DVector::zeros(self.powers.len()), 0.0);
-        for ((gain, vector), power) in self
-            .gains(noise)
-            .zip(self.vectors.column_iter())
-            .zip(&self.powers)
-        {
-            taps.axpy(vector[delay].conjugate().scale(gain), &vector, T::one());
-            explained += power * gain * gain * vector[delay].modulus_squared();
-        }
-
+        let gains: Vec<f64> = self.gains(noise).collect();
+        let passed = |k: usize| {
+            self.powers[k] * (self.vectors[(delay, k)].scale(gains[k])).modulus_squared()
+        };
+        let explained: f64 = (0..gains.len()).map(passed).sum();
         let explained_power = explained.max(0.0) * scale * scale;
         Design {
-            taps: taps.data.into(),
+            taps: self.row(&gains, delay),
             rest: (mean, mean),
             explained_power,
             mse: None,
@@ -155,7 +170,7 @@ impl<T: Scalar> FirWiener<T> {
 pub struct DenoiseOptions {
     /// The variance of the noise.
     pub noise_variance: Option<f64>,
-    /// The length of the filter.
+    /// The length of the filter. Giving one also keeps the filter time-invariant.
     pub taps: Option<usize>,
 }
 
@@ -179,6 +194,9 @@ pub struct Denoised<T: Scalar = f64> {
 /// the one with the least predicted error. The noise variance is taken to be the floor of the
 /// spectrum, which is right if the signal leaves some band nearly empty. If it does not, give the
 /// variance to [`denoise_with`].
+///
+/// If the data show that the signal comes in bursts, as heartbeats and steps do, the filter also
+/// widens during them and narrows between them.
 ///
 /// # Errors
 /// If the series is empty or not finite, or its noise variance overflows.
@@ -233,12 +251,17 @@ pub fn denoise_with<T: Scalar>(noisy: &[T], options: DenoiseOptions) -> Result<D
     signal.extend(&filter.smooth(noise, &x[x.len() - taps..])[taps - delay..]);
     let start = taps - 1 - delay;
     signal[..start].copy_from_slice(&filter.smooth(noise, &x[..taps])[..start]);
+    let mut mse = noise * risk(&filter);
+    if options.taps.is_none() {
+        // Both figures are estimates, so their difference could be negative.
+        mse -= bursts::follow(&filter.transition(noise), noise, x, &mut signal)?.min(0.9 * mse);
+    }
     signal
         .iter_mut()
         .for_each(|value| *value = series.mean + value.scale(series.scale));
     check::no_overflow("the denoised signal", &signal)?;
     let noise_variance = options.noise_variance.unwrap_or(series.power(noise));
-    let mse = series.power(noise * risk(&filter));
+    let mse = series.power(mse);
     check::no_overflow("the noise variance", &[noise_variance, mse])?;
     Ok(Denoised {
         signal,

@@ -1,5 +1,6 @@
 //! Wiener filters for stationary signals.
 
+mod bursts;
 pub(crate) mod convolution;
 mod denoise;
 pub(crate) mod fir;

@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::convolution::{Buffers, Convolver, Transform};
+use super::convolution::{Convolver, Transform};
 use crate::linalg::semidefinite::ASYMMETRY;
 use crate::scalar::largest;
 use crate::{Result, Scalar, check};
@@ -116,19 +116,8 @@ impl<T: Scalar> SpectralWiener<T> {
     /// # Errors
     /// If the signal is not finite, or the output overflows.
     pub fn filter(&self, signal: &[T]) -> Result<Vec<T>> {
-        let (reach, zero) = (self.response.len() / 2, T::zero());
         check::finite("signal", signal)?;
-        let padded = [&vec![zero; reach], signal, &vec![zero; reach]].concat();
-        let (history, input) = padded.split_at(2 * reach);
-        let mut out = check::capacity("the filtered signal", signal.len())?;
-        self.convolver.run(
-            history,
-            input,
-            (zero, zero),
-            &mut Buffers::default(),
-            &mut out,
-        )?;
-        Ok(out)
+        self.convolver.centred(signal)
     }
 
     /// Filters one period of a periodic signal, which is exact for a circular convolution.

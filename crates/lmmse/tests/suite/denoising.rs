@@ -5,6 +5,7 @@ use lmmse::{Complex, DenoiseOptions, FirWiener, Scalar, SpectralWiener, denoise,
 use crate::support::*;
 
 real_and_complex!(
+    bursts_are_followed_and_a_steady_signal_is_left_to_the_plain_filter,
     denoising_finds_the_noise_and_nears_the_best_error,
     the_edges_are_denoised_and_aligned,
     clean_and_flat_series_come_back_unchanged,
@@ -31,6 +32,44 @@ fn denoising_finds_the_noise_and_nears_the_best_error<T: Scalar>() {
     assert_near(result.noise_variance, 225.0, 0.05);
     assert_near(mean_square_gap(&result.signal, &signal), best, 0.1);
     assert_near(result.mse, best, 0.12);
+}
+
+fn bursts_are_followed_and_a_steady_signal_is_left_to_the_plain_filter<T: Scalar>() {
+    let mut draws = Draws::new(66);
+    let steps: Vec<T> = draws
+        .series::<T>(100)
+        .into_iter()
+        .flat_map(|level| [level; 200])
+        .collect();
+    let steady = draws.autoregressive(&[T::from_real(0.99)], 20_000);
+    for (signal, noise_std, has_bursts) in [(steps, 0.3, true), (steady, 5.0, false)] {
+        let noisy = draws.add_noise(&signal, noise_std);
+        let noise_variance = Some(noise_std * noise_std);
+        let free = denoise_with(
+            &noisy,
+            DenoiseOptions {
+                noise_variance,
+                taps: None,
+            },
+        )
+        .unwrap();
+        let plain = denoise_with(
+            &noisy,
+            DenoiseOptions {
+                noise_variance,
+                taps: Some(free.taps),
+            },
+        )
+        .unwrap();
+        let [free_error, plain_error] =
+            [&free, &plain].map(|result| mean_square_gap(&result.signal, &signal));
+        if has_bursts {
+            assert!(free_error < 0.85 * plain_error);
+            assert_near(plain.mse - free.mse, plain_error - free_error, 0.25);
+        } else {
+            assert_near(free_error, plain_error, 0.01);
+        }
+    }
 }
 
 fn the_edges_are_denoised_and_aligned<T: Scalar>() {
