@@ -119,26 +119,35 @@ KUMMER: dict[str, Sampler] = {
 # name: (argument names, function, regions)
 TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
     **{name: (*base.TABLES[name][:2], GAMMA) for name in ("gamma", "ln_gamma", "digamma")},
-    "pochhammer": (*base.TABLES["pochhammer"][:2], {
-        "any_size": lambda: (signed(1e-320, 1e14), signed(1e-20, 400)),
-        "either_sign": lambda: (uniform(-400, 400), uniform(-400, 400)),
-        "small_sum": lambda: (x := signed(1, 300), signed(1e-10, 20) - x),
-    }),
+    "pochhammer": (
+        *base.TABLES["pochhammer"][:2],
+        {
+            "any_size": lambda: (signed(1e-320, 1e14), signed(1e-20, 400)),
+            "either_sign": lambda: (uniform(-400, 400), uniform(-400, 400)),
+            "small_sum": lambda: (x := signed(1, 300), signed(1e-10, 20) - x),
+        },
+    ),
     "gamma_p": ("a,x", lambda a, x: x.gamma_lower(a, regularized=1), INCOMPLETE),
     "gamma_q": ("a,x", base.gamma_q, INCOMPLETE),
     "erf": ("x", arb.erf, LINE),
     "erfc": ("x", arb.erfc, LINE),
     "gaussian_q": ("x", gaussian_q, LINE),
     "ln_gaussian_q": ("x", lambda x: gaussian_q(x).log(), LINE),
-    "gaussian_q_inv": ("p", lambda p: (2 * p).erfcinv() * arb(2).sqrt(), {
-        "centre": lambda: (uniform(0, 1),),
-        "tail": lambda: (spread(1e-320, 0.3),),
-    }),
+    "gaussian_q_inv": (
+        "p",
+        lambda p: (2 * p).erfcinv() * arb(2).sqrt(),
+        {
+            "centre": lambda: (uniform(0, 1),),
+            "tail": lambda: (spread(1e-320, 0.3),),
+        },
+    ),
     "bessel_i": ("nu,x", bessel_i, MODIFIED),
     "bessel_i_scaled": ("nu,x", bessel_i_scaled, BESSEL),
     "ln_bessel_i": ("nu,x", lambda nu, x: x.bessel_i(nu).log(), BESSEL),
     "bessel_i_ratio": (
-        "nu,x", lambda nu, x: bessel_i_scaled(nu + 1, x) / bessel_i_scaled(nu, x), BESSEL
+        "nu,x",
+        lambda nu, x: bessel_i_scaled(nu + 1, x) / bessel_i_scaled(nu, x),
+        BESSEL,
     ),
     "bessel_k": (*base.TABLES["bessel_k"][:2], MODIFIED),
     "bessel_k_scaled": ("nu,x", lambda nu, x: x.bessel_k(nu, scaled=True), BESSEL),
@@ -147,20 +156,37 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
     "bessel_y": ("nu,x", base.bessel_y, ORDINARY),
     "marcum_q": ("m,a,b", base.marcum_q, MARCUM),
     "marcum_p": ("m,a,b", marcum_p, MARCUM),
-    "ln_marcum_density": ("m,a,b", ln_marcum_density, MARCUM | {
-        "vast_a": lambda: (spread(0.1, 100), a := spread(100, 1e15), a + uniform(-30, 30)),
-        "far_tails": lambda: (spread(0.1, 100), spread(1e-100, 1e150), spread(1e-200, 1e150)),
-    }),
-    "hyp1f1": ("a,b,x", hyp1f1, KUMMER | {
-        "whole_negative_b": lambda: (a := whole(-400, -1), a - whole(0, 99), uniform(-300, 50)),
-        "tiny_b": lambda: (whole(-400, 400) / 2, signed(1e-300, 1e-3), signed(0.1, 400)),
-        "near_chi_mean": lambda: (uniform(-0.7, -0.3), b := spread(3e3, 1e12), -b * spread(0.1, 9)),
-    }),
-    "ln_hyp1f1": ("a,b,x", lambda a, b, x: x.hypgeom_1f1(a, b).log(), {
-        region: KUMMER[region] for region in ("any_sign", "tiny", "x_near_b")
-    } | {
-        "vanishing_a": lambda: (signed(1e-40, 1e-10), spread(1, 1e3), -spread(50, 1e4)),
-    }),
+    "ln_marcum_density": (
+        "m,a,b",
+        ln_marcum_density,
+        MARCUM
+        | {
+            "vast_a": lambda: (spread(0.1, 100), a := spread(100, 1e15), a + uniform(-30, 30)),
+            "far_tails": lambda: (spread(0.1, 100), spread(1e-100, 1e150), spread(1e-200, 1e150)),
+        },
+    ),
+    "hyp1f1": (
+        "a,b,x",
+        hyp1f1,
+        KUMMER
+        | {
+            "whole_negative_b": lambda: (a := whole(-400, -1), a - whole(0, 99), uniform(-300, 50)),
+            "tiny_b": lambda: (whole(-400, 400) / 2, signed(1e-300, 1e-3), signed(0.1, 400)),
+            "near_chi_mean": lambda: (
+                uniform(-0.7, -0.3),
+                b := spread(3e3, 1e12),
+                -b * spread(0.1, 9),
+            ),
+        },
+    ),
+    "ln_hyp1f1": (
+        "a,b,x",
+        lambda a, b, x: x.hypgeom_1f1(a, b).log(),
+        {region: KUMMER[region] for region in ("any_sign", "tiny", "x_near_b")}
+        | {
+            "vanishing_a": lambda: (signed(1e-40, 1e-10), spread(1, 1e3), -spread(50, 1e4)),
+        },
+    ),
 }
 
 

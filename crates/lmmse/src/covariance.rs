@@ -39,6 +39,33 @@ pub(crate) struct Dense<T: Scalar> {
 }
 
 impl<T: Scalar> Dense<T> {
+    fn principal_axes(&self) -> Result<(DVector<f64>, DMatrix<T>)> {
+        const RESOLVED_SHARE: f64 = 1e-4;
+        let (mut values, mut axes) = hermitian_eigen(&self.matrix)?;
+        let (mut len, nullity) = (
+            values.len(),
+            values.len().saturating_sub(self.factor.ncols()),
+        );
+        // A pass resolves eigenvalues only to ε of its largest, so the small ones get their own.
+        for _ in 0..6 {
+            let floor = RESOLVED_SHARE * values[len - 1];
+            len = values.as_slice()[..len].partition_point(|&value| value < floor);
+            if len <= nullity {
+                break;
+            }
+            let small = axes.columns(0, len).into_owned();
+            let part = View::of(&small).adjoint().times(View::of(&self.factor))?;
+            let (refined, turn) = hermitian_eigen(&gram(View::of(&part))?)?;
+            values
+                .rows_mut(0, len)
+                .copy_from(&refined.map(|value| value.min(floor)));
+            axes.columns_mut(0, len)
+                .copy_from(&View::of(&small).times(View::of(&turn))?);
+        }
+        values.rows_mut(0, nullity).fill(0.0);
+        Ok((values.map(|value| value.max(0.0)), axes))
+    }
+
     pub fn from_factor(factor: DMatrix<T>) -> Result<Self> {
         let matrix = gram(View::of(&factor))?;
         check::no_overflow("the covariance", matrix.as_slice())?;
@@ -195,7 +222,8 @@ impl<T: Scalar> Covariance<T> {
 
     /// All eigenvalues, ascending and never negative, with orthonormal eigenvectors as columns.
     ///
-    /// For a dense covariance each eigenvalue is accurate to a few ε of the largest.
+    /// They come from the factor, so small eigenvalues keep their digits over twice the range that
+    /// the matrix alone would allow.
     ///
     /// # Errors
     /// If the eigenvectors would have more than [`MAX_ENTRIES`](crate::MAX_ENTRIES), or an
@@ -203,16 +231,7 @@ impl<T: Scalar> Covariance<T> {
     pub fn principal_axes(&self) -> Result<(DVector<f64>, DMatrix<T>)> {
         let dim = self.dim();
         if let Some(dense) = self.as_dense() {
-            let (values, axes) = hermitian_eigen(&dense.matrix)?;
-            let nullity = dim.saturating_sub(dense.factor.ncols());
-            let variance = |i, _| {
-                if i < nullity {
-                    0.0
-                } else {
-                    f64::max(values[i], 0.0)
-                }
-            };
-            return Ok((DVector::from_fn(dim, variance), axes));
+            return dense.principal_axes();
         }
         let mut axes = check::zeros("the matrix of eigenvectors", dim, dim)?;
         let mut order: Vec<usize> = (0..dim).collect();

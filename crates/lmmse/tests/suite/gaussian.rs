@@ -190,3 +190,15 @@ fn draws_have_the_stated_moments<T: Scalar>() {
         }
     }
 }
+
+#[test]
+fn principal_axes_resolve_variances_20_decades_apart() {
+    // Each eigenvalue is then the variance of one coordinate given all the larger ones.
+    let units = [1.0, 1e-5, 1e5];
+    let entry = |i: usize, j: usize| units[i] * units[j] * 0.5f64.powi(i.abs_diff(j) as i32);
+    let covariance = Covariance::dense(DMatrix::from_fn(3, 3, entry)).unwrap();
+    let (variances, _) = covariance.principal_axes().unwrap();
+    for (found, expected) in variances.iter().zip([0.6e-10, 15.0 / 16.0, 1e10]) {
+        assert!((found / expected - 1.0).abs() < 1e-9, "{found:e}");
+    }
+}
