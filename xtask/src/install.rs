@@ -80,7 +80,7 @@ pub fn run() -> Result<()> {
     for (name, all) in CRATES {
         let archive = format!("path = '../{name}-{version}'");
         for (label, source, patches) in [("git", &git, ""), ("its archive", &archive, &patches)] {
-            for features in [&[], all] {
+            for features in std::collections::BTreeSet::from([&[], all]) {
                 let project = scratch.join("user");
                 std::fs::create_dir_all(project.join("src"))?;
                 let manifest = format!(

@@ -1,4 +1,4 @@
-//! Denoises a series: a synthetic heartbeat, or the numbers in a file with one on each line.
+//! Denoises a series: a synthetic heartbeat, or a CSV file of one column.
 //!
 //! `cargo run --release -p lmmse --example denoise [FILE]`. With a file, the clean series goes to
 //! standard output.
@@ -47,17 +47,20 @@ fn demonstrate() -> Result<(), Box<dyn Error>> {
 }
 
 fn denoise_file(path: &str) -> Result<(), Box<dyn Error>> {
-    let text = std::fs::read_to_string(path)?;
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .trim(csv::Trim::All)
+        .from_path(path)?;
     let mut noisy = Vec::new();
-    for (index, line) in text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
-    {
-        match line.trim().parse::<f64>() {
+    for (index, record) in reader.records().enumerate() {
+        let record = record?;
+        let text = record.iter().collect::<Vec<_>>().join(",");
+        match text.trim_end_matches(',').parse::<f64>() {
             Ok(value) => noisy.push(value),
-            Err(_) if index == 0 => eprintln!("skipping the header"),
-            Err(_) => return Err(format!("line {} is not a number", index + 1).into()),
+            Err(_) if index == 0 => eprintln!("skipping the header {text:?}"),
+            Err(_) => {
+                return Err(format!("row {} is {text:?}, expected one number", index + 1).into());
+            }
         }
     }
     let (result, mut out) = (denoise(&noisy)?, BufWriter::new(stdout().lock()));
