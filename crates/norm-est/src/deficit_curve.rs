@@ -6,19 +6,19 @@ use specfun::chi_mean_deficit;
 use std::f64::consts::PI;
 
 const NODES: usize = 64;
-/// Independent recurrences in flight, to hide the latency of a multiply-add.
-const CHAINS: usize = 6;
+/// Vectors in flight, to hide the latency of a multiply-add.
+const CHAINS: usize = 4;
 const WIDEST_GROUP: usize = CHAINS * 8;
 
-/// d(b, t) = y · p(2y − 1), with y = c/(c + t), c = b + 4 and p a Chebyshev series.
+/// d(b, t) = y · p(2y − 1), with y = c/(c + t), c = b + 4 and p fitted at Chebyshev nodes.
 ///
 /// The factor y keeps the error relative as d tends to 0, which the variance needs.
 #[derive(Debug)]
 pub(crate) struct DeficitCurve {
     /// c/b, so that y = knee/(knee + t/b).
     knee: f64,
-    /// From the highest degree down.
-    coefficients: Vec<f64>,
+    /// p(x) = A(u) + x B(u), with u = 2x² − 1: the coefficients of A and B, highest power first.
+    coefficients: Vec<[f64; 2]>,
 }
 
 impl DeficitCurve {
@@ -55,10 +55,9 @@ impl DeficitCurve {
             coefficients.push(coefficient(coefficients.len()));
         }
         coefficients.truncate(coefficients.len() - 3);
-        coefficients.reverse();
         Self {
             knee: c / b,
-            coefficients,
+            coefficients: in_powers(&coefficients),
         }
     }
 
@@ -111,26 +110,24 @@ impl DeficitCurve {
         let width = S::f64s::LEN;
         let zero = S::f64s::splat(simd, 0.0);
         let knee = zero + self.knee * floor_squared;
-        let (mut squares, mut y, mut two_x) = ([zero; CHAINS], [zero; CHAINS], [zero; CHAINS]);
-        let (mut last, mut before) = ([zero; CHAINS], [zero; CHAINS]);
+        let (mut squares, mut y, mut u) = ([zero; CHAINS], [zero; CHAINS], [zero; CHAINS]);
+        let (mut even, mut odd) = ([zero; CHAINS], [zero; CHAINS]);
         for i in 0..CHAINS {
             let centre_squared =
                 S::f64s::from_slice(simd, &lanes[i * width..][..width]) * gain * gain;
             squares[i] = centre_squared + floor_squared;
             y[i] = knee / (knee + centre_squared);
-            two_x[i] = y[i].mul_sub(4.0, 2.0);
+            let x = y[i].mul_sub(2.0, 1.0);
+            u[i] = x.mul_sub(x + x, 1.0);
         }
-        // Clenshaw's recurrence (DLMF 3.11.15).
-        for &coefficient in &self.coefficients {
-            let coefficient = S::f64s::splat(simd, coefficient);
+        for &[a, b] in &self.coefficients {
             for i in 0..CHAINS {
-                (last[i], before[i]) =
-                    (two_x[i].mul_add(last[i], coefficient - before[i]), last[i]);
+                (even[i], odd[i]) = (even[i].mul_add(u[i], a), odd[i].mul_add(u[i], b));
             }
         }
         let mut all = S::mask64s::splat(simd, true);
         for i in 0..CHAINS {
-            let d = y[i] * (two_x[i] * -0.5).mul_add(before[i], last[i]);
+            let d = y[i] * odd[i].mul_add(y[i].mul_sub(2.0, 1.0), even[i]);
             let value = if STD_DEV {
                 (squares[i] * d * (-d + 2.0)).sqrt()
             } else {
@@ -145,4 +142,28 @@ impl DeficitCurve {
         }
         all.all_true()
     }
+}
+
+/// A Chebyshev series in a form for Horner's rule, which costs half of Clenshaw's. Powers of x
+/// itself would cancel at n = 1; those of u = T₂(x) go only half as high.
+///
+/// T₂ₖ(x) and T₂ₖ₊₁(x)/x are polynomials in u that both follow Pₖ₊₁ = 2u Pₖ − Pₖ₋₁ (DLMF 18.9.1).
+fn in_powers(series: &[f64]) -> Vec<[f64; 2]> {
+    let mut powers = vec![[0.0; 2]; series.len().div_ceil(2)];
+    // P₀ = 1, and P₋₁ is u for the even terms and 1 for the odd ones.
+    for parity in [0, 1] {
+        let monomial =
+            |power: usize| -> [f64; NODES / 2] { std::array::from_fn(|j| f64::from(j == power)) };
+        let (mut now, mut before) = (monomial(0), monomial(1 - parity));
+        for coefficient in series.iter().skip(parity).step_by(2) {
+            powers
+                .iter_mut()
+                .rev()
+                .zip(now)
+                .for_each(|(sum, term)| sum[parity] += coefficient * term);
+            let next = |j: usize| if j == 0 { 0.0 } else { 2.0 * now[j - 1] } - before[j];
+            (now, before) = (std::array::from_fn(next), now);
+        }
+    }
+    powers
 }

@@ -25,6 +25,9 @@ pub fn chi_mean_deficit(b: f64, t: f64) -> f64 {
         f64::NAN
     } else if b + t == f64::INFINITY {
         0.0
+    } else if b + t < 1e-40 {
+        // 1 − d is about √(πm).
+        1.0
     } else if b + t >= EXPANSION_FROM {
         expansion(b, t)
     } else {
@@ -79,23 +82,18 @@ fn poisson_mixture(b: f64, t: f64) -> f64 {
     let last = (t + 8.5 * t.sqrt() + 12.0).max(17.0 - b) as u32;
     let mut variance = gamma_root_variance(b + f64::from(last));
     let mut mean = (b + f64::from(last) - variance).sqrt();
-    // Horner sums over K, with weights t^k / k!, of 1, the gap to √m and the square about √m.
-    let (mut mass, mut gap, mut square) = (0.0, 0.0, 0.0);
+    // Horner sums over K, with weights t^k / k!, of 1 and of the square about √m.
+    let (mut mass, mut square) = (0.0, 0.0);
     for k in (0..last).rev().map(f64::from) {
         let (inverse, weight) = (1.0 / (b + k + 0.5), t / (k + 1.0));
         let ratio = (b + k) * inverse;
         mean *= ratio;
         variance = ratio * ratio * variance + 0.25 * ratio * inverse;
         mass = mass * weight + 1.0;
-        gap = gap * weight + (root - mean);
         square = square * weight + (variance + (root - mean) * (root - mean));
     }
-    // E(√Z − √m)² = 2md, and E(√m − √Z) = d√m, which cancels unless d is large.
-    if m > 0.25 {
-        square / (2.0 * m * mass)
-    } else {
-        gap / (root * mass)
-    }
+    // E(√Z − √m)² = 2md.
+    square / (2.0 * m * mass)
 }
 
 /// x − (Γ(x + ½)/Γ(x))² for x ≥ 16, from the difference of two Stirling series (DLMF 5.11.8).
@@ -123,6 +121,7 @@ mod tests {
     #[test]
     fn matches_mpmath_on_both_sides_of_every_switch() {
         let cases = [
+            (5e-324, 0.0, 1.0),
             (0.001, 0.01, 0.898952415147013316),
             (0.5, 0.0, 0.202115439197134644),
             (1.5, 2.5, 0.0522075292345963761),
