@@ -97,7 +97,12 @@ fn batches(options: &Options) -> Result<Section> {
     let method = "`estimate_rows(Mmse)` on 12 million numbers at σ = 1, the allocation of the result included.\n\
                   SciPy's `hyp1f1` is timed even where it returns infinity. Where the peer does only the cheap\n\
                   plug-in 2, we still compute the optimal estimate.";
-    Ok(section("Norms of a batch", method, rows))
+    let summary = "At n = 1 and 2, most of our time goes to page faults in the result. NumPy avoids them by asking\n\
+                   for huge pages, which safe Rust cannot do. `estimate_rows_into` reuses a buffer instead.";
+    Ok(Section {
+        summary: summary.into(),
+        ..section("Norms of a batch", method, rows)
+    })
 }
 
 fn single_calls(options: &Options) -> Result<Section> {
