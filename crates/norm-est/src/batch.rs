@@ -3,8 +3,7 @@
 use crate::deficit_curve::DeficitCurve;
 use crate::entry::{Entry, Field};
 use crate::error::{self, Result};
-use crate::model::{Estimator, NormModel};
-use crate::squares::TRUSTED;
+use crate::model::{Estimator, NormModel, trusted_centre};
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
 /// Rows summed before they become estimates. Few, so that the next rows are being fetched
@@ -151,10 +150,9 @@ impl<F: Field> NormModel<F> {
                 .filter(|(_, out)| curve.is_none() || out.is_nan())
             {
                 let row = Some(first_row + block * block_rows + i);
-                let centre = if TRUSTED.contains(out) && gain.is_normal() {
-                    out.sqrt() * gain
-                } else {
-                    self.rescaled_centre(estimator, ys.row(i), 0, row)?
+                let centre = match trusted_centre(*out, gain) {
+                    Some(centre) => centre,
+                    None => self.rescaled_centre(estimator, ys.row(i), 0, row)?,
                 };
                 *out = self.finish(estimator, centre, row)?;
             }

@@ -1,8 +1,8 @@
 //! Whether observations look as the model says they should.
 
+use crate::distance::distances;
 use crate::entry::{Entry, Field, parts};
 use crate::error::{self, Result};
-use crate::fit::distances;
 use crate::model::NormModel;
 use crate::posterior::Spread;
 use crate::quantile::Tail;

@@ -1,10 +1,11 @@
 //! Fitting the white prior to noisy rows.
 
-use crate::entry::{Entry, Field, all_finite, all_rows_finite, parts, reals};
+use crate::distance::distances;
+use crate::entry::{Entry, Field, all_rows_finite, parts, reals};
 use crate::error::{self, Result};
 use crate::model::NormModel;
-use crate::squares::{Shift, TRUSTED, norm, rescaled_norm};
-use ndarray::{ArrayView1, ArrayView2, Axis};
+use crate::squares::norm;
+use ndarray::{ArrayView2, Axis};
 
 impl<F: Field> NormModel<F> {
     /// Fits the signal's mean and scale to noisy rows whose noise level is known.
@@ -82,35 +83,4 @@ fn column_means<T: Entry>(ys: ArrayView2<T>) -> Result<Vec<T::Field>> {
         all_rows_finite("y", ys)?;
     }
     Ok(mean.to_vec())
-}
-
-/// ‖y − `point`‖ for each row, at any scale. `point` holds real parts, or none for the origin.
-pub(crate) fn distances<T: Entry>(ys: ArrayView2<T>, point: &[f64], out: &mut [f64]) -> Result<()> {
-    let shift = (!point.is_empty()).then_some(Shift {
-        gain: -1.0,
-        offset: point,
-    });
-    T::sum_squares_of_rows(ys, shift, out);
-    for (row, out) in out.iter_mut().enumerate() {
-        *out = distance(*out, ys.row(row), point, Some(row))?;
-    }
-    Ok(())
-}
-
-/// The root of `square`, or where that is not trusted, ‖y − `point`‖ afresh.
-#[inline]
-pub(crate) fn distance<T: Entry>(
-    square: f64,
-    y: ArrayView1<T>,
-    point: &[f64],
-    row: Option<usize>,
-) -> Result<f64> {
-    if TRUSTED.contains(&square) {
-        return Ok(square.sqrt());
-    }
-    all_finite("y", row, y)?;
-    let gaps = reals(y)
-        .enumerate()
-        .map(|(i, part)| part - point.get(i).unwrap_or(&0.0));
-    error::in_range("the norm", row, rescaled_norm(gaps))
 }

@@ -6,6 +6,7 @@ mod chi;
 #[cfg(feature = "correlated")]
 mod correlated;
 mod deficit_curve;
+mod distance;
 mod entry;
 mod error;
 mod fit;

@@ -91,6 +91,12 @@ fn share(a: f64, b: f64) -> [f64; 2] {
     }
 }
 
+/// `gain` · √`square`, unless either has lost digits to its range.
+#[inline]
+pub(crate) fn trusted_centre(square: f64, gain: f64) -> Option<f64> {
+    (TRUSTED.contains(&square) && gain.is_normal()).then(|| square.sqrt() * gain)
+}
+
 impl NormModel {
     /// The letter's model: X ~ N(0, I) in `dim` dimensions. A `noise_std` of 0 is allowed.
     ///
@@ -239,11 +245,9 @@ impl<F: Field> NormModel<F> {
         start: usize,
     ) -> Result<f64> {
         let (shift, gain) = self.map_to_centre(estimator, start);
-        let square = T::sum_squares(y, shift);
-        if TRUSTED.contains(&square) && gain.is_normal() {
-            Ok(square.sqrt() * gain)
-        } else {
-            self.rescaled_centre(estimator, y.into(), start, None)
+        match trusted_centre(T::sum_squares(y, shift), gain) {
+            Some(centre) => Ok(centre),
+            None => self.rescaled_centre(estimator, y.into(), start, None),
         }
     }
 

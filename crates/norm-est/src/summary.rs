@@ -1,5 +1,6 @@
 //! A mergeable summary of part of a vector.
 
+use crate::distance::distance;
 use crate::entry::{Entry, Field};
 use crate::error::{self, Error, Result};
 use crate::model::{Estimator, NormModel};
@@ -58,7 +59,7 @@ impl NormSummary {
     /// # Errors
     /// An entry is not finite.
     pub fn new<T: Entry>(shard: &[T]) -> Result<Self> {
-        let norm = crate::fit::distance(T::sum_squares(shard, None), shard.into(), &[], None)?;
+        let norm = distance(T::sum_squares(shard, None), shard.into(), &[], None)?;
         Ok(Self {
             len: shard.len() * T::PARTS,
             norm,

@@ -57,12 +57,11 @@ impl White {
 
     /// The letter's (6) after Kummer's transformation, as plug-in 2 times (1 − d).
     pub(crate) fn mean(&self, centre: f64) -> f64 {
-        self.root_mean_square(centre) * (1.0 - self.deficit(centre))
+        self.moments(&[centre]).0
     }
 
     pub(crate) fn std_dev(&self, centre: f64) -> f64 {
-        let d = self.deficit(centre);
-        self.floor * ((1.0 + self.ratio(centre)) * d * (2.0 - d)).sqrt()
+        self.moments(&[centre]).1
     }
 
     /// The law of the norm in units of `coordinate_std`, unless it is a single point.
@@ -73,8 +72,11 @@ impl White {
 }
 
 impl Spread for White {
+    #[inline]
     fn moments(&self, centre: &[f64]) -> (f64, f64) {
-        (self.mean(centre[0]), self.std_dev(centre[0]))
+        let (centre, d) = (centre[0], self.deficit(centre[0]));
+        let std_dev = self.floor * ((1.0 + self.ratio(centre)) * d * (2.0 - d)).sqrt();
+        (self.root_mean_square(centre) * (1.0 - d), std_dev)
     }
 
     fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64 {

@@ -306,15 +306,12 @@ mod tests {
     use super::*;
 
     fn verdict(name: &str, contents: &str) -> Result<()> {
-        let folder = std::env::temp_dir().join(format!("accuracy-{}", std::process::id()));
-        std::fs::create_dir_all(&folder)?;
+        let folder = tempfile::tempdir()?;
         std::fs::write(
-            folder.join(name),
+            folder.path().join(name),
             format!("region,x,value,cond\n{contents}"),
         )?;
-        let scores = score_all(&folder);
-        std::fs::remove_dir_all(&folder)?;
-        ensure_no_miss(&scores?)
+        ensure_no_miss(&score_all(folder.path())?)
     }
 
     #[test]

@@ -47,12 +47,7 @@ impl Table<'_> {
     }
 
     pub fn section(self, title: &str, method: &str) -> Section {
-        Section {
-            title: title.into(),
-            method: method.into(),
-            rows: self.rows,
-            summary: String::new(),
-        }
+        Section::new(title, method, self.rows)
     }
 
     fn build<T: Scalar>(&mut self, m: usize, target: Option<f64>) -> Result<()> {

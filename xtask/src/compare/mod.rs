@@ -121,6 +121,15 @@ fn duration(seconds: f64) -> String {
 }
 
 impl Section {
+    fn new(title: &str, method: &str, rows: Vec<Row>) -> Self {
+        Self {
+            title: title.into(),
+            method: method.into(),
+            rows,
+            summary: String::new(),
+        }
+    }
+
     fn markdown(&self) -> String {
         let rows = self.rows.iter().map(|row| {
             let ratio = row.peer.seconds / row.ours;

@@ -21,15 +21,6 @@ fn observations(rows: usize, dim: usize) -> Array2<f64> {
     })
 }
 
-fn section(title: &str, method: &str, rows: Vec<Row>) -> Section {
-    Section {
-        title: title.into(),
-        method: method.into(),
-        rows,
-        summary: String::new(),
-    }
-}
-
 pub fn measure(options: &Options) -> Result<Vec<Section>> {
     Ok(vec![
         batches(options)?,
@@ -101,7 +92,7 @@ fn batches(options: &Options) -> Result<Section> {
                    for huge pages, which safe Rust cannot do. `estimate_rows_into` reuses a buffer instead.";
     Ok(Section {
         summary: summary.into(),
-        ..section("Norms of a batch", method, rows)
+        ..Section::new("Norms of a batch", method, rows)
     })
 }
 
@@ -150,7 +141,7 @@ fn single_calls(options: &Options) -> Result<Section> {
     }
     let method = "Time per value. The laws are the posteriors of 1,000 rows at σ = 1, which SciPy gets as one array.\n\
                   The quantiles are at 2.5% and 97.5%.";
-    Ok(section(
+    Ok(Section::new(
         "Single estimates and the noncentral chi law",
         method,
         rows,
@@ -185,7 +176,7 @@ fn correlated(options: &Options) -> Result<Section> {
     let method = "Time per row of `CorrelatedModel::estimate_rows`, with correlations 0.9^|i − j| and σ = 1, set-up\n\
                   aside. The peer is a Monte Carlo mean of 4,000 draws a row, good to about 3 digits where ours has\n\
                   12. With shared draws, made beforehand, its work is one matrix product.";
-    Ok(section("Correlated norms", method, rows))
+    Ok(Section::new("Correlated norms", method, rows))
 }
 
 pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
@@ -236,5 +227,5 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
     });
     let method = "Time per trial of the letter's experiment at σ = 1: draw, apply the four estimators, and summarise.\n\
                   The peer keeps only each MSE and its standard error, and works in chunks that fit the cache.";
-    Ok(vec![section("Simulation", method, rows)])
+    Ok(vec![Section::new("Simulation", method, rows)])
 }
