@@ -26,7 +26,6 @@ impl Table<'_> {
         &mut self,
         case: String,
         (job, sizes): (&str, &[usize]),
-        target: Option<f64>,
         mut call: impl FnMut() -> lmmse::Result<Out>,
     ) -> Result<()> {
         let is_complex = T::PARTS - 1;
@@ -41,7 +40,6 @@ impl Table<'_> {
             case: case + ["", ", complex"][is_complex],
             ours,
             peer,
-            target,
         });
         Ok(())
     }
@@ -50,27 +48,24 @@ impl Table<'_> {
         Section::new(title, method, self.rows)
     }
 
-    fn build<T: Scalar>(&mut self, m: usize, target: Option<f64>) -> Result<()> {
+    fn build<T: Scalar>(&mut self, m: usize) -> Result<()> {
         let [c_theta, cross, c_x] = blocks::<T>(m / 2, m)?;
         let build = || Lmmse::from_covariances(&c_theta, &cross, &c_x);
         self.add::<T, _>(
             format!("From covariances, m = {m}"),
             ("build", &[m / 2, m]),
-            target,
             build,
         )
     }
 
-    fn apply<T: Scalar>(&mut self, m: usize, target: Option<f64>) -> Result<()> {
+    fn apply<T: Scalar>(&mut self, m: usize) -> Result<()> {
         let ([c_theta, cross, c_x], xs) = (blocks::<T>(m / 2, m)?, normal::<T>(m, 100_000));
         let estimator = Lmmse::from_covariances(&c_theta, &cross, &c_x)?;
         let (case, sizes) = (
             format!("100,000 estimates, m = {m}"),
             [m / 2, m, xs.ncols()],
         );
-        self.add::<T, _>(case, ("apply", &sizes), target, || {
-            estimator.estimate_columns(&xs)
-        })
+        self.add::<T, _>(case, ("apply", &sizes), || estimator.estimate_columns(&xs))
     }
 }
 
@@ -87,14 +82,14 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
         script: "lmmse_peers.py",
         rows: Vec::new(),
     };
-    for (m, target) in [(4, 2.0), (16, 2.0), (64, 2.0), (256, 1.0), (1024, 1.0)] {
-        table.build::<f64>(m, Some(target))?;
+    for m in [4, 16, 64, 256, 1024] {
+        table.build::<f64>(m)?;
     }
-    table.build::<Complex<f64>>(64, None)?;
-    for (m, target) in [(4, 1.0), (16, 1.0), (64, 2.0)] {
-        table.apply::<f64>(m, Some(target))?;
+    table.build::<Complex<f64>>(64)?;
+    for m in [4, 16, 64] {
+        table.apply::<f64>(m)?;
     }
-    table.apply::<Complex<f64>>(16, None)?;
+    table.apply::<Complex<f64>>(16)?;
     let white = |dim| Covariance::<f64>::isotropic(dim, 1.0);
     for (p, m) in [(3, 7), (32, 64), (10, 1_000_000)] {
         let (prior, h, noise) = (Gaussian::zero_mean(white(p)?), normal(m, p), white(m)?);
@@ -102,26 +97,20 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
         table.add::<f64, _>(
             format!("From a model, p = {p}, m = {m}"),
             ("model", &[p, m]),
-            None,
             build,
         )?;
     }
-    for (dim, target) in [(3, None), (64, Some(1.5))] {
+    for dim in [3, 64] {
         let (samples, case) = (
             normal::<f64>(dim, 200_000),
             format!("Covariance of 200,000 x {dim}"),
         );
-        table.add::<f64, _>(
-            case,
-            ("accumulate", &[dim, samples.ncols()]),
-            target,
-            || {
-                let mut moments = Moments::new(dim)?;
-                moments
-                    .push_columns(&samples)
-                    .and_then(|()| moments.covariance())
-            },
-        )?;
+        table.add::<f64, _>(case, ("accumulate", &[dim, samples.ncols()]), || {
+            let mut moments = Moments::new(dim)?;
+            moments
+                .push_columns(&samples)
+                .and_then(|()| moments.covariance())
+        })?;
     }
     for (p, m) in [(4, 2), (12, 6), (64, 16)] {
         let (transition, h, x) = (
@@ -139,7 +128,6 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
         table.add::<f64, _>(
             format!("Kalman step, p = {p}, m = {m}"),
             ("kalman", &[p, m]),
-            None,
             step,
         )?;
     }
@@ -152,7 +140,6 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
     table.add::<f64, _>(
         "Moments of 100 truncated normals".into(),
         ("truncated", &[100]),
-        None,
         laws,
     )?;
     let method = "There are p parameters and m observations, with p = m/2 unless given. Building gives the\n\

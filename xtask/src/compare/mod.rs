@@ -2,6 +2,7 @@
 
 mod lmmse;
 mod norm;
+mod radio;
 mod specfun;
 mod wiener;
 
@@ -19,6 +20,7 @@ const PARTS: &[(&str, Measure)] = &[
     ("sim", norm::measure_sim),
     ("lmmse", lmmse::measure),
     ("wiener", wiener::measure),
+    ("radio", radio::measure),
     ("specfun", specfun::measure),
 ];
 
@@ -46,8 +48,6 @@ pub struct Row {
     /// Our seconds per call.
     pub ours: f64,
     pub peer: Peer,
-    /// The least ratio of the peer's time to ours that the project aims for.
-    pub target: Option<f64>,
 }
 
 pub struct Peer {
@@ -133,12 +133,6 @@ impl Section {
     fn markdown(&self) -> String {
         let rows = self.rows.iter().map(|row| {
             let ratio = row.peer.seconds / row.ours;
-            let target = row.target.map_or_else(String::new, |target| {
-                format!(
-                    "{target}{}",
-                    if ratio < target { ", **missed**" } else { "" }
-                )
-            });
             let (ours, theirs) = (duration(row.ours), duration(row.peer.seconds));
             vec![
                 row.case.clone(),
@@ -146,20 +140,9 @@ impl Section {
                 row.peer.name.clone(),
                 theirs,
                 format!("{ratio:.2}"),
-                target,
             ]
         });
-        let table = generated::table(
-            &[
-                "Case",
-                "Ours",
-                "Fastest peer",
-                "Its time",
-                "Ratio",
-                "Target",
-            ],
-            rows,
-        );
+        let table = generated::table(&["Case", "Ours", "Fastest peer", "Its time", "Ratio"], rows);
         let text = format!(
             "\n## {}\n\n{}\n\n{table}\n{}",
             self.title, self.method, self.summary

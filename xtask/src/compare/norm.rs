@@ -31,28 +31,16 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
 
 fn batches(options: &Options) -> Result<Section> {
     let mut rows = Vec::new();
-    let mut add =
-        |case: String, ours: f64, job: &str, dim: usize, layout: &str, target| -> Result<()> {
-            let peer = options.python_peer(SCRIPT, &[&job, &dim, &(NUMBERS / dim), &layout])?;
-            rows.push(Row {
-                case,
-                ours,
-                peer,
-                target,
-            });
-            Ok(())
-        };
+    let mut add = |case: String, ours: f64, job: &str, dim: usize, layout: &str| -> Result<()> {
+        let peer = options.python_peer(SCRIPT, &[&job, &dim, &(NUMBERS / dim), &layout])?;
+        rows.push(Row { case, ours, peer });
+        Ok(())
+    };
     for dim in [1, 2, 3, 7, 12, 33, 64, 200, 1024, 5000] {
         let (ys, model) = (observations(NUMBERS / dim, dim), NormModel::new(dim, 1.0)?);
         let ours = seconds_per_call(|| model.estimate_rows(Mmse, ys.view()));
-        let (optimal, plug_in) = match dim {
-            3 => (Some(40.0), 2.0),
-            64 => (Some(40.0), 1.2),
-            1024 => (Some(20.0), 1.2),
-            _ => (None, 1.0),
-        };
-        if optimal.is_some() {
-            add(format!("n = {dim}"), ours, "optimal", dim, "C", optimal)?;
+        if [3, 64, 1024].contains(&dim) {
+            add(format!("n = {dim}"), ours, "optimal", dim, "C")?;
         }
         add(
             format!("n = {dim}, peer does plug-in 2"),
@@ -60,7 +48,6 @@ fn batches(options: &Options) -> Result<Section> {
             "plug_in",
             dim,
             "C",
-            Some(plug_in),
         )?;
         if dim == 33 {
             let (single, mut fortran) = (ys.mapv(|y| y as f32), Array2::zeros(ys.dim().f()));
@@ -72,7 +59,6 @@ fn batches(options: &Options) -> Result<Section> {
                 "plug_in",
                 dim,
                 "f32",
-                Some(1.0),
             )?;
             let ours = seconds_per_call(|| model.estimate_rows(Mmse, fortran.view()));
             add(
@@ -81,7 +67,6 @@ fn batches(options: &Options) -> Result<Section> {
                 "plug_in",
                 dim,
                 "F",
-                Some(1.0),
             )?;
         }
     }
@@ -98,12 +83,11 @@ fn batches(options: &Options) -> Result<Section> {
 
 fn single_calls(options: &Options) -> Result<Section> {
     let mut rows = Vec::new();
-    let mut add = |case: String, ours: f64, job: &str, dim: usize, target| -> Result<()> {
+    let mut add = |case: String, ours: f64, job: &str, dim: usize| -> Result<()> {
         rows.push(Row {
             case,
             ours,
             peer: options.python_peer(SCRIPT, &[&job, &dim, &1000, &"C"])?,
-            target,
         });
         Ok(())
     };
@@ -116,7 +100,6 @@ fn single_calls(options: &Options) -> Result<Section> {
             ours,
             "single",
             dim,
-            None,
         )?;
         let law =
             |y: ndarray::ArrayView1<f64>| NoncentralChi::new(dim as f64, (y.dot(&y) / 2.0).sqrt());
@@ -129,14 +112,12 @@ fn single_calls(options: &Options) -> Result<Section> {
             each(&|law| law.quantile(0.025) + law.quantile(0.975)) / 2.0,
             "quantile",
             dim,
-            Some(3.0),
         )?;
         add(
             format!("upper tail, {dim} degrees of freedom"),
             each(&|law| law.sf((2.0 * dim as f64).sqrt())),
             "tail",
             dim,
-            None,
         )?;
     }
     let method = "Time per value. The laws are the posteriors of 1,000 rows at σ = 1, which SciPy gets as one array.\n\
@@ -169,7 +150,6 @@ fn correlated(options: &Options) -> Result<Section> {
                 case: format!("n = {dim}, {case}"),
                 ours,
                 peer,
-                target: (dim == 64).then_some(20.0),
             });
         }
     }
@@ -190,7 +170,7 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
         )
     }
     let mut rows = Vec::new();
-    for (dim, target) in [(3, None), (10, Some(5.0)), (100, Some(5.0)), (1000, None)] {
+    for dim in [3, 10, 100, 1000] {
         let trials = 5_000_000 / dim.max(10);
         let (ours, peer) = (
             time(1, trials as u64, &Letter::new(dim, 1.0)?)?,
@@ -200,7 +180,6 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
             case: format!("full vectors, n = {dim}"),
             ours,
             peer,
-            target,
         });
     }
     let ourselves = |name: &str, seconds| Peer {
@@ -216,14 +195,12 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
         case: "full vectors, n = 100, two threads".into(),
         ours,
         peer,
-        target: Some(1.8),
     });
     let norms = |dim| time(1, 500_000, &LetterNorms::new(dim, 1.0)?);
     rows.push(Row {
         case: "norms only, n = 10⁹".into(),
         ours: norms(1_000_000_000)?,
         peer: ourselves("ours at n = 10", norms(10)?),
-        target: Some(0.5),
     });
     let method = "Time per trial of the letter's experiment at σ = 1: draw, apply the four estimators, and summarise.\n\
                   The peer keeps only each MSE and its standard error, and works in chunks that fit the cache.";

@@ -164,8 +164,8 @@ fn race(
 
 pub fn measure(_: &Options) -> Result<Vec<Section>> {
     let program = build_native_peers()?;
-    let (mut typical, mut others, mut unrivalled) = (Vec::new(), Vec::new(), String::new());
-    let (mut ln_ratios, mut kummer_times) = (Vec::new(), String::new());
+    let (mut typical, mut others, mut unrivalled) = (Vec::new(), Vec::new(), 0);
+    let mut ln_ratios = Vec::new();
     for function in FUNCTIONS {
         let regions = function
             .regions(&root().join(REGIONS))
@@ -175,58 +175,46 @@ pub fn measure(_: &Options) -> Result<Vec<Section>> {
         }
         let is_headline = !["gamma", "erf"].contains(&function.family);
         let results = race(&program, function, &regions)?;
-        let typical_time = results[0].0;
         for (region, (ours, peer)) in regions.iter().zip(results) {
             let case = format!("`{}`, {}", function.name, region.name);
-            if region.name.starts_with("chi_mean") {
-                kummer_times += &format!("- {case}: {:.2}\n", ours / typical_time);
-            }
             let Some(peer) = peer else {
-                unrivalled += &format!("- {case}: {:.0} ns\n", ours * 1e9);
+                unrivalled += 1;
                 continue;
             };
             let is_typical = region.name == "typical";
             if is_typical && is_headline {
                 ln_ratios.push((peer.seconds / ours).ln());
             }
-            let target = Some(if is_typical && is_headline { 1.0 } else { 0.8 });
             let rows = if is_typical {
                 &mut typical
             } else {
                 &mut others
             };
-            rows.push(Row {
-                case,
-                ours,
-                peer,
-                target,
-            });
+            rows.push(Row { case, ours, peer });
         }
     }
     let mean = (ln_ratios.iter().sum::<f64>() / ln_ratios.len() as f64).exp();
-    Ok(vec![
-        Section {
-            title: "Special functions, typical arguments".to_owned(),
-            method: "Each function runs over the cases of one region of [accuracy.md](accuracy.md). \
-                     A peer counts\nonly if it meets the bound given there on every case. The peers \
-                     are Boost.Math (with and without\npromotion to long double), GSL and glibc, \
-                     built with `-O2`, and the `xsf` crate."
-                .to_owned(),
-            rows: typical,
-            summary: format!(
-                "The geometric mean of the ratios for the Bessel, 1F1 and Marcum functions is \
-                 {mean:.2} (target 2)."
-            ),
-        },
-        Section {
-            title: "Special functions, other regions".to_owned(),
-            method: "The method is the same.".to_owned(),
-            rows: others,
-            summary: format!(
-                "No peer meets the bound in these regions, so only our time is given:\n\n\
-                 {unrivalled}\nTime on the chi-mean line, as a share of that of a typical 1F1 \
-                 (target: at most 1):\n\n{kummer_times}"
-            ),
-        },
-    ])
+    let ratio = |row: &Row| row.peer.seconds / row.ours;
+    others.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+    let losses = others.iter().take_while(|row| ratio(row) < 1.0);
+    let losses: Vec<_> = losses
+        .map(|row| format!("{} ({:.2})", row.case, ratio(row)))
+        .collect();
+    let summary = format!(
+        "The geometric mean of the ratios for the Bessel, 1F1 and Marcum functions is {mean:.2}.\n\n\
+         In the {} other regions where a peer meets the bound, the median ratio is {:.1} and the\n\
+         highest {:.0}. In {unrivalled} more, no peer meets it. We lose in {}: {}.",
+        others.len(),
+        ratio(&others[others.len() / 2]),
+        ratio(&others[others.len() - 1]),
+        losses.len(),
+        losses.join("; "),
+    );
+    let method = "Each function runs over the typical cases of [accuracy.md](accuracy.md). A peer counts only if\n\
+                  it meets the bound given there on every case. The peers are Boost.Math (with and without\n\
+                  promotion to long double), GSL and glibc, built with `-O2`, and the `xsf` crate.";
+    Ok(vec![Section {
+        summary,
+        ..Section::new("Special functions", method, typical)
+    }])
 }
