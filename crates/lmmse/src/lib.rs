@@ -1,38 +1,42 @@
 #![doc = include_str!("../README.md")]
 
-mod check;
-mod covariance;
+// The layers, lowest first. Each uses only those before it.
 mod error;
-mod estimator;
-mod gaussian;
-mod kalman;
-mod kernels;
+
 mod linalg;
-mod moments;
-mod performance;
-mod power_sums;
-mod radio;
-mod scalar;
-mod simd;
-mod square_root;
-#[cfg(feature = "serde")]
-mod stored;
+
+mod covariance;
+
+mod solve;
+
+mod gaussian;
+
+mod estimator;
+
 mod univariate;
+
+mod state_space;
+
 mod wiener;
 
-pub use check::MAX_ENTRIES;
+mod radio;
+
+#[cfg(feature = "serde")]
+mod stored;
+
+use linalg::check;
+
 pub use covariance::Covariance;
 pub use error::{Error, Result};
-pub use estimator::Lmmse;
-pub use gaussian::Gaussian;
-pub use kalman::KalmanFilter;
+pub use estimator::{Lmmse, Performance};
+pub use gaussian::{Gaussian, Moments, Shrunk};
+pub use linalg::check::MAX_ENTRIES;
+pub use linalg::scalar::Scalar;
 pub use linalg::{hermitian_eigen, product};
-pub use moments::{Moments, Shrunk};
 pub use nalgebra;
 pub use num_complex::Complex;
-pub use performance::Performance;
 pub use radio::{ChannelEstimator, DelayProfile, Equalised, Equaliser, Pilot, Sample};
-pub use scalar::Scalar;
+pub use state_space::KalmanFilter;
 pub use univariate::{
     Component, DensityPrior, MixturePrior, Posterior, TruncatedNormal, UniformPrior,
 };

@@ -6,9 +6,9 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::covariance::{Dense, Structure};
+use crate::gaussian::power_sums::PowerSums;
 use crate::linalg::mirror;
 use crate::linalg::semidefinite::Hermitian;
-use crate::power_sums::PowerSums;
 use crate::wiener::fir::Design;
 use crate::{
     Component, Covariance, DelayProfile, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior,

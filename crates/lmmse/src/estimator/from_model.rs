@@ -10,10 +10,10 @@ use nalgebra::DMatrix;
 
 use super::blocked::Model;
 use crate::covariance::{Dense, Structure};
+use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::{Hermitian, WELL_CONDITIONED, cholesky_of_square};
 use crate::linalg::{Qr, View, scale_columns, scale_rows, target};
-use crate::scalar::largest;
-use crate::square_root::{SquareRoot, Workspace};
+use crate::solve::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Lmmse, Result, Scalar, check};
 
 /// A gain, and a factor of the error covariance.

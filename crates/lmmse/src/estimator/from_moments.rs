@@ -3,9 +3,9 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::covariance::{Dense, Origin};
+use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::{Hermitian, NEGATIVE_MARGIN, rank_cut};
 use crate::linalg::{Update, View, mirror, scale_columns, scale_rows, target};
-use crate::scalar::largest;
 use crate::{Covariance, Error, Gaussian, Lmmse, Moments, Result, Scalar, check};
 
 const JOINT: &str = "the joint covariance of theta and x";

@@ -3,6 +3,9 @@
 mod blocked;
 pub(crate) mod from_model;
 mod from_moments;
+mod performance;
+
+pub use performance::Performance;
 
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 

@@ -10,6 +10,7 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
 use super::small_triangular;
+use crate::linalg::scalar::compiled_once;
 use crate::{Result, Scalar, check};
 
 /// A matrix to write into.
@@ -121,17 +122,17 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 
     pub fn times_into(self, right: View<T>, out: Target<T>, update: Update) {
-        (T::kernels().multiply)(out, self, right, update, false);
+        multiply(out, self, right, update, false);
     }
 
     /// Updates the lower triangle of `out` with `self · selfᴴ`.
     pub fn gram_into(self, out: Target<T>, update: Update) {
-        (T::kernels().multiply)(out, self, self.adjoint(), update, true);
+        multiply(out, self, self.adjoint(), update, true);
     }
 
     /// `b ← self⁻¹ b` for a lower triangular `self`.
     pub fn solve_lower(self, b: Target<T>) {
-        (T::kernels().solve_lower)(self, b);
+        solve_lower(self, b);
     }
 
     /// `b ← self⁻¹ b` for an upper triangular `self`.
@@ -157,7 +158,11 @@ impl<'a, T: Scalar> View<'a, T> {
 /// Triangular matrices of about this size and under go to the routines in [`small_triangular`].
 const SMALL: usize = 64;
 
-pub fn multiply<T: Scalar + FaerScalar>(
+compiled_once! {
+    fn multiply(out: Target<T>, left: View<T>, right: View<T>, update: Update, lower_only: bool) = multiply_by_faer
+}
+
+fn multiply_by_faer<T: Scalar + FaerScalar>(
     out: Target<T>,
     left: View<T>,
     right: View<T>,
@@ -189,7 +194,11 @@ pub fn multiply<T: Scalar + FaerScalar>(
     );
 }
 
-pub fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
+compiled_once! {
+    fn solve_lower(lower: View<T>, b: Target<T>) = solve_by_size
+}
+
+fn solve_by_size<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
     let (View { entries, conj }, dim) = (lower, lower.nrows());
     if b.col_stride() != 1 || b.ncols() < 4 {
         triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
@@ -215,7 +224,11 @@ pub fn solve_lower<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
     }
 }
 
-pub fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
+compiled_once! {
+    pub fn cholesky(matrix: &mut DMatrix<T>) -> bool = cholesky_by_size
+}
+
+fn cholesky_by_size<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
     let dim = matrix.nrows();
     if dim <= 2 * SMALL {
         small_triangular::cholesky(matrix.as_mut_slice(), dim);
@@ -239,7 +252,15 @@ pub fn cholesky<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
     .is_ok()
 }
 
-pub fn eigen<T: Scalar + FaerScalar>(lower: View<T>, values: &mut [T], vectors: Target<T>) -> bool {
+compiled_once! {
+    pub fn eigen(lower: View<T>, values: &mut [T], vectors: Target<T>) -> bool = eigen_by_faer
+}
+
+fn eigen_by_faer<T: Scalar + FaerScalar>(
+    lower: View<T>,
+    values: &mut [T],
+    vectors: Target<T>,
+) -> bool {
     let wanted = evd::ComputeEigenvectors::Yes;
     let need =
         evd::self_adjoint_evd_scratch::<T>(values.len(), wanted, Par::Seq, Default::default());

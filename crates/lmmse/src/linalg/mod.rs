@@ -1,8 +1,11 @@
 //! Dense linear algebra on nalgebra's storage.
 
 pub(crate) mod backend;
+pub(crate) mod check;
 mod qr;
+pub(crate) mod scalar;
 pub(crate) mod semidefinite;
+pub(crate) mod simd;
 pub(crate) mod small_product;
 mod small_triangular;
 mod strip;
@@ -13,8 +16,8 @@ pub(crate) use backend::{Target, Update, View, target};
 pub(crate) use qr::Qr;
 pub(crate) use small_product::Shifts;
 
-use crate::scalar::largest;
-use crate::{Error, MAX_ENTRIES, Result, Scalar, check};
+use crate::linalg::scalar::largest;
+use crate::{Error, MAX_ENTRIES, Result, Scalar};
 
 /// Calls `body` with the entries of `matrix` in column-major order, copied only if they are
 /// strided.
@@ -70,7 +73,7 @@ pub(crate) fn map_columns<T: Scalar>(
     )?;
     let mut out = check::capacity(WHAT, rows * count)?;
     let finite = if count >= 32 && (1..=CACHED).contains(&(rows * inner * T::PARTS)) {
-        (T::kernels().map_columns)(matrix, shifts, xs, &mut out)
+        small_product::map_columns(matrix, shifts, xs, &mut out)
     } else {
         let mut centred = Vec::new();
         for (block, mut xs) in xs.chunks(BLOCK * inner.max(1)).enumerate() {
@@ -148,7 +151,7 @@ fn eigen<T: Scalar>(lower: &DMatrix<T>) -> Result<(DVector<f64>, DMatrix<T>)> {
     let dim = lower.nrows();
     let mut values = vec![T::zero(); dim];
     let mut vectors = check::zeros("the matrix of eigenvectors", dim, dim)?;
-    if !(T::kernels().eigen)(View::of(lower), &mut values, target(&mut vectors)) {
+    if !backend::eigen(View::of(lower), &mut values, target(&mut vectors)) {
         return Err(Error::NoConvergence {
             what: "the eigendecomposition",
         });

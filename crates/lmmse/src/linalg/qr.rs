@@ -12,8 +12,8 @@
 use nalgebra::DMatrix;
 
 use super::View;
-use crate::scalar::{divide, largest};
-use crate::simd::vectorised;
+use crate::linalg::scalar::{compiled_once, divide, largest};
+use crate::linalg::simd::vectorised;
 use crate::{Result, Scalar, check};
 
 const WHAT: &str = "the square-root array";
@@ -134,7 +134,7 @@ impl<T: Scalar> Qr<T> {
 
     /// Rotates until every column that may be a pivot is zero outside the pivot rows.
     pub fn factor(&mut self) -> Result<()> {
-        (T::kernels().qr)(self);
+        rotate(self);
         let len = self.rows.len() * self.columns.len();
         check::no_overflow(WHAT, &self.entries[..len])?;
         check::no_overflow(WHAT, &self.sizes[..len])
@@ -213,7 +213,7 @@ impl<T: Scalar> Qr<T> {
         Ok(adjoint)
     }
 
-    pub fn factor_vectorised(&mut self) {
+    fn factor_vectorised(&mut self) {
         vectorised!(_ => self.eliminate_all());
     }
 
@@ -320,6 +320,10 @@ impl<T: Scalar> Qr<T> {
         // So that the check for overflow sees a complex pivot whose parts alone are finite.
         self.sizes[active(pivot).start] = head.norm1();
     }
+}
+
+compiled_once! {
+    fn rotate(qr: &mut Qr<T>) = Qr::factor_vectorised
 }
 
 struct Rotation<T> {

@@ -7,7 +7,8 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::{View, eigen, scale_columns, scale_rows, target};
-use crate::simd::vectorised;
+use crate::linalg::scalar::compiled_once;
+use crate::linalg::simd::vectorised;
 use crate::{Error, Result, Scalar, check};
 
 /// The relative asymmetry taken for rounding. An inverse of condition number 1e8 has this much.
@@ -41,7 +42,7 @@ pub fn lower_triangle<T: Scalar>(
 ) -> Result<DMatrix<T>> {
     let dim = scales.len();
     let mut lower = check::zeros(argument, dim, dim)?;
-    if (T::kernels().symmetrise)(matrix.as_slice(), scales, lower.as_mut_slice()) {
+    if symmetrise(matrix.as_slice(), scales, lower.as_mut_slice()) {
         return Ok(lower);
     }
     check::finite_columns(argument, matrix.as_slice(), dim)?;
@@ -61,9 +62,13 @@ fn is_rounding<T: Scalar>(gap: T, row_scale: f64, column_scale: f64) -> bool {
     gap.norm1() <= ASYMMETRY * column_scale * row_scale
 }
 
-/// Averages each entry of `from` with its mirror image into the lower triangle of `to`. Returns
-/// whether all pairs agree, which a pair with a NaN or an infinity does not.
-pub fn symmetrise<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
+compiled_once! {
+    /// Averages each entry of `from` with its mirror image into the lower triangle of `to`. Returns
+    /// whether all pairs agree, which a pair with a NaN or an infinity does not.
+    fn symmetrise(from: &[T], scales: &[f64], to: &mut [T]) -> bool = average_mirrored
+}
+
+fn average_mirrored<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
     let dim = scales.len();
     for_lower_strips(dim, |column, rows| {
         let span = column * dim + rows.start..column * dim + rows.end;
@@ -138,7 +143,7 @@ impl<T: Scalar> Hermitian<T> {
     /// The Cholesky factor, if no eigenvalue lies below `floor`. Success of the factorisation
     /// alone proves little: many exactly singular matrices pass it.
     pub fn cholesky_above(mut self, floor: f64) -> Option<DMatrix<T>> {
-        let clear = (T::kernels().cholesky)(&mut self.lower)
+        let clear = super::backend::cholesky(&mut self.lower)
             && (floor == 0.0 || eigenvalues_exceed(&self.lower, &self.stds, floor));
         clear_upper(&mut self.lower);
         clear.then_some(self.lower)

@@ -11,8 +11,9 @@ use fearless_simd::{f64x2, f64x4};
 use super::View;
 use super::strip::{Strip, suits_four_vectors};
 use crate::Scalar;
-use crate::scalar::reals;
-use crate::simd::{Lanes, prefetch, vectorised};
+use crate::linalg::scalar::compiled_once;
+use crate::linalg::scalar::reals;
+use crate::linalg::simd::{Lanes, prefetch, vectorised};
 
 /// The means that turn `matrix · x` into `after + matrix · (x − before)`.
 #[derive(Clone, Copy)]
@@ -21,8 +22,12 @@ pub struct Shifts<'a, T> {
     pub after: &'a [T],
 }
 
-/// Appends `matrix · x` to `out` for each column `x` of `xs`. Returns whether all are finite.
-pub fn map_columns<T: Scalar>(
+compiled_once! {
+    /// Appends `matrix · x` to `out` for each column `x` of `xs`. Returns whether all are finite.
+    pub fn map_columns(matrix: View<T>, shifts: Option<Shifts<T>>, xs: &[T], out: &mut Vec<T>) -> bool = map_by_height
+}
+
+fn map_by_height<T: Scalar>(
     matrix: View<T>,
     shifts: Option<Shifts<T>>,
     xs: &[T],

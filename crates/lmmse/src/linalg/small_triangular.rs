@@ -11,8 +11,8 @@ use super::backend::row_of;
 use super::strip::{Strip, suits_four_vectors};
 use super::{Target, View};
 use crate::Scalar;
-use crate::scalar::divide;
-use crate::simd::vectorised;
+use crate::linalg::scalar::divide;
+use crate::linalg::simd::vectorised;
 
 /// How many unknowns, or columns of a factor, are worked on together.
 const GROUP: usize = 4;

@@ -10,8 +10,8 @@
 use fearless_simd::prelude::*;
 
 use crate::Scalar;
-use crate::scalar::reals;
-use crate::simd::Lanes;
+use crate::linalg::scalar::reals;
+use crate::linalg::simd::Lanes;
 
 /// `N` vectors of consecutive entries. Complex parts stay interleaved.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@ use nalgebra::{ComplexField, DMatrix, DVector};
 use num_complex::Complex;
 
 use super::lanes::{self, Real};
+use crate::linalg::scalar::Sealed as _;
 use crate::linalg::semidefinite::Hermitian;
 use crate::linalg::{View, target};
-use crate::scalar::Sealed as _;
 use crate::{Covariance, Error, Gaussian, Lmmse, Result, Scalar, check};
 
 /// What an [`Equaliser`] works on: `f32`, `f64`, `Complex<f32>` or `Complex<f64>`. The trait is

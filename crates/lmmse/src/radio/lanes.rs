@@ -17,7 +17,7 @@ use nalgebra::ComplexField;
 
 use super::equaliser::{Equalised, Equaliser, Sample, Whitener};
 use crate::Scalar;
-use crate::simd::{prefetch, vectorised};
+use crate::linalg::simd::{prefetch, vectorised};
 
 pub trait Real: SimdFloatElement + Pod {
     /// The least share of its squared length that a column may have outside the span of the others.

@@ -7,12 +7,17 @@ use fearless_simd::prelude::*;
 use num_complex::Complex;
 use rustfft::{Fft, FftPlanner};
 
-use crate::scalar::reals;
-use crate::simd::{Lanes, dot, vectorised};
+use crate::linalg::scalar::compiled_once;
+use crate::linalg::scalar::reals;
+use crate::linalg::simd::{Lanes, dot, vectorised};
 use crate::{Result, Scalar, check};
 
-/// `out[n] = Σₖ weights[k] · input[n + k]`.
-pub fn slide<T: Scalar>(weights: &[T], input: &[T], out: &mut [T]) {
+compiled_once! {
+    /// `out[n] = Σₖ weights[k] · input[n + k]`.
+    pub fn slide(weights: &[T], input: &[T], out: &mut [T]) = slide_vectorised
+}
+
+fn slide_vectorised<T: Scalar>(weights: &[T], input: &[T], out: &mut [T]) {
     vectorised!(simd => slide_in_tiles(simd, weights, input, out));
 }
 
@@ -161,7 +166,7 @@ impl<T: Scalar> Convolver<T> {
             if fast {
                 self.overlap_save(size, buffers, results);
             } else {
-                (T::kernels().slide)(&self.reversed, window, results);
+                slide(&self.reversed, window, results);
             }
             if !level.is_zero() {
                 results.iter_mut().for_each(|result| *result += level);

@@ -3,8 +3,8 @@
 use super::convolution::{Buffers, Convolver};
 use super::denoise::Eigenfilter;
 use super::toeplitz::{self, at_lag};
+use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::{ASYMMETRY, NEGATIVE_MARGIN, rank_cut};
-use crate::scalar::largest;
 use crate::{Error, MAX_FITTED_TAPS, Result, Scalar, check};
 
 /// The most taps in a filter designed from correlations. Design time grows as their square.
@@ -157,10 +157,7 @@ impl<T: Scalar> FirWiener<T> {
             .map(|lag| lag.unscale(power))
             .collect();
         signal[0] += T::from_real(rank_cut(taps, taps as f64));
-        let mut design = if (T::kernels().levinson)(&signal, &signal, 0.0)
-            .taps
-            .is_some()
-        {
+        let mut design = if toeplitz::levinson(&signal, &signal, 0.0).taps.is_some() {
             Self::from_correlations(&auto, &cross)?.design
         } else {
             check::at_most("the number of taps", taps as u128, MAX_FITTED_TAPS)?;

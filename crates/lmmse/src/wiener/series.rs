@@ -2,9 +2,9 @@
 
 use nalgebra::DMatrix;
 
-use super::convolution::Transform;
+use super::convolution::{Transform, slide};
 use crate::linalg::mirror;
-use crate::scalar::largest;
+use crate::linalg::scalar::largest;
 use crate::{Result, Scalar, check};
 
 /// A series as `mean + scale · values`, so that its products neither cancel nor overflow.
@@ -82,7 +82,7 @@ pub fn correlate<T: Scalar>(desired: &[T], input: &[T], lags: usize) -> Vec<T> {
             part = transform.invert(spectrum);
         } else {
             let weights: Vec<T> = desired.iter().map(|d| d.conjugate()).collect();
-            (T::kernels().slide)(&weights, input, &mut part);
+            slide(&weights, input, &mut part);
         }
         sums.iter_mut()
             .rev()

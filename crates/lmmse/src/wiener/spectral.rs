@@ -3,8 +3,8 @@
 use num_complex::Complex;
 
 use super::convolution::{Convolver, Transform};
+use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::ASYMMETRY;
-use crate::scalar::largest;
 use crate::{Result, Scalar, check};
 
 /// The most frequencies in a spectrum.

@@ -3,8 +3,9 @@
 use fearless_simd::Simd;
 use nalgebra::DMatrix;
 
+use crate::linalg::scalar::compiled_once;
 use crate::linalg::semidefinite::{Hermitian, NEGATIVE_MARGIN, rank_cut};
-use crate::simd::{dot, vectorised};
+use crate::linalg::simd::{dot, vectorised};
 use crate::{Error, Result, Scalar};
 
 /// How far the Levinson recursion got.
@@ -15,8 +16,12 @@ pub struct Recursion<T> {
     pub errors: Vec<f64>,
 }
 
-/// Stops once an eigenvalue is seen to be `floor` or less.
-pub fn levinson<T: Scalar>(auto: &[T], cross: &[T], floor: f64) -> Recursion<T> {
+compiled_once! {
+    /// Stops once an eigenvalue is seen to be `floor` or less.
+    pub fn levinson(auto: &[T], cross: &[T], noise: f64) -> Recursion<T> = levinson_vectorised
+}
+
+fn levinson_vectorised<T: Scalar>(auto: &[T], cross: &[T], floor: f64) -> Recursion<T> {
     vectorised!(simd => recurse(simd, auto, cross, floor))
 }
 
@@ -74,7 +79,7 @@ fn noise_level<T: Scalar>(auto: &[T]) -> f64 {
 
 /// Runs the recursion as far as the matrix has full rank.
 pub fn recursion<T: Scalar>(auto: &[T], cross: &[T]) -> Recursion<T> {
-    (T::kernels().levinson)(auto, cross, noise_level(auto))
+    levinson(auto, cross, noise_level(auto))
 }
 
 /// The correlation at any lag.
@@ -107,7 +112,7 @@ pub fn solve<T: Scalar>(auto: &[T], cross: &[T]) -> Result<Vec<T>> {
         let raised = |amount: f64| {
             let mut auto = auto.to_vec();
             auto[0] += T::from_real(amount.max(f64::MIN_POSITIVE));
-            (T::kernels().levinson)(&auto, cross, 0.0).taps
+            levinson(&auto, cross, 0.0).taps
         };
         let variance = -NEGATIVE_MARGIN * noise;
         let taps = raised(noise).or_else(|| raised(-variance));
@@ -126,9 +131,9 @@ fn check_solution<T: Scalar>(auto: &[T], cross: &[T], taps: &[T]) -> Result<()> 
     let lags: Vec<T> = (-last..=last).map(|lag| at_lag(auto, lag)).collect();
     let reversed: Vec<T> = taps.iter().rev().copied().collect();
     let mut reached = vec![T::zero(); taps.len()];
-    (T::kernels().slide)(&reversed, &lags, &mut reached);
-    let size = crate::scalar::largest(cross.iter().copied());
-    let miss = crate::scalar::largest(reached.iter().zip(cross).map(|(&a, &b)| a - b));
+    super::convolution::slide(&reversed, &lags, &mut reached);
+    let size = crate::linalg::scalar::largest(cross.iter().copied());
+    let miss = crate::linalg::scalar::largest(reached.iter().zip(cross).map(|(&a, &b)| a - b));
     // A raised diagonal answers an inconsistent system with huge taps, but leaves the same miss.
     if miss <= ALLOWED * size {
         return Ok(());

@@ -7,8 +7,6 @@ use num_complex::Complex;
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::kernels::Kernels;
-
 /// `f64` or `Complex<f64>`. The trait is sealed.
 ///
 /// Complex random values are circular, and their variance is E|w|².
@@ -28,10 +26,6 @@ impl Storable for f64 {}
 impl Storable for Complex<f64> {}
 
 pub trait Sealed: Storable + Sized + 'static {
-    /// The heavy routines. They sit in a static so that they are compiled once, in this crate,
-    /// and not again in every crate that uses the generic types.
-    fn kernels() -> &'static Kernels<Self>;
-
     /// Builds a value from its parts. A real type drops `im`.
     fn from_parts(re: f64, im: f64) -> Self;
 }
@@ -43,11 +37,6 @@ impl Scalar for f64 {
 }
 
 impl Sealed for f64 {
-    fn kernels() -> &'static Kernels<Self> {
-        static KERNELS: Kernels<f64> = Kernels::new();
-        &KERNELS
-    }
-
     #[inline(always)]
     fn from_parts(re: f64, _: f64) -> Self {
         re
@@ -61,11 +50,6 @@ impl Scalar for Complex<f64> {
 }
 
 impl Sealed for Complex<f64> {
-    fn kernels() -> &'static Kernels<Self> {
-        static KERNELS: Kernels<Complex<f64>> = Kernels::new();
-        &KERNELS
-    }
-
     #[inline(always)]
     fn from_parts(re: f64, im: f64) -> Self {
         Self::new(re, im)
@@ -98,3 +82,21 @@ pub fn divide<T: Scalar>(a: T, b: T) -> T {
     let size = b.norm1();
     a.unscale(size) / b.unscale(size)
 }
+
+/// Declares a function, generic over `T`, that calls `$body` as compiled in this crate. Heavy
+/// routines would otherwise be compiled again in every crate that uses the generic types.
+macro_rules! compiled_once {
+    ($(#[$meta:meta])* $vis:vis fn $name:ident($($arg:ident: $type:ty),*) $(-> $out:ty)? = $body:path) => {
+        $(#[$meta])*
+        #[inline]
+        $vis fn $name<T: $crate::Scalar>($($arg: $type),*) $(-> $out)? {
+            type Signature<T> = fn($($type),*) $(-> $out)?;
+            static REAL: Signature<f64> = $body;
+            static COMPLEX: Signature<$crate::Complex<f64>> = $body;
+            let both: [&dyn std::any::Any; 2] = [&REAL, &COMPLEX];
+            let body = both[T::PARTS - 1].downcast_ref::<Signature<T>>();
+            body.expect("a real or a complex scalar")($($arg),*)
+        }
+    };
+}
+pub(crate) use compiled_once;

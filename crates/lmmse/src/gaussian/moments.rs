@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 
 use crate::covariance::Origin;
+use crate::gaussian::power_sums::PowerSums;
+use crate::linalg::scalar::reals;
 use crate::linalg::semidefinite::Hermitian;
 use crate::linalg::{mirror, with_entries};
-use crate::power_sums::PowerSums;
-use crate::scalar::reals;
 use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
 
 /// The mean and covariance of a stream of vectors, in memory that does not grow with the count.

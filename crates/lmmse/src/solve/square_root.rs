@@ -2,9 +2,9 @@
 
 use nalgebra::DMatrix;
 
+use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::{WELL_CONDITIONED, cholesky_of_square};
 use crate::linalg::{Qr, Update, View, target};
-use crate::scalar::largest;
 use crate::{Covariance, Result, Scalar};
 
 /// A random vector written as a mix of independent sources of unit variance. Rotating the sources

@@ -4,7 +4,7 @@ use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
 
 use crate::Scalar;
-use crate::scalar::reals;
+use crate::linalg::scalar::reals;
 
 /// Runs `$body` compiled for the widest vectors the processor has. Whatever it calls must be
 /// `#[inline(always)]` to be compiled that way too.

@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use nalgebra::DMatrix;
 
-use crate::scalar::reals;
+use crate::linalg::scalar::reals;
 use crate::{Error, Result, Scalar};
 
 /// The most entries in any matrix or vector that this crate builds from smaller input.
@@ -136,7 +136,7 @@ pub fn number<T: Scalar>(argument: &'static str, value: T) -> Result<()> {
 /// The index and the offending part of the first entry that is not finite.
 fn first_not_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
     let parts = reals(values);
-    if crate::simd::all_finite(parts) {
+    if crate::linalg::simd::all_finite(parts) {
         return None;
     }
     let index = parts.iter().position(|part| !part.is_finite())?;
@@ -144,7 +144,7 @@ fn first_not_finite<T: Scalar>(values: &[T]) -> Option<(usize, f64)> {
 }
 
 pub fn all_finite<T: Scalar>(values: &[T]) -> bool {
-    crate::simd::all_finite(reals(values))
+    crate::linalg::simd::all_finite(reals(values))
 }
 
 pub fn finite<T: Scalar>(argument: &'static str, values: &[T]) -> Result<()> {

@@ -3,9 +3,9 @@
 use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
 
 use crate::estimator::from_model::solve;
+use crate::linalg::scalar::divide;
 use crate::linalg::{View, with_entries};
-use crate::scalar::divide;
-use crate::square_root::{SquareRoot, Workspace};
+use crate::solve::square_root::{SquareRoot, Workspace};
 use crate::{Covariance, Gaussian, Result, Scalar, check};
 
 /// Sequential LMMSE estimation in square-root form: a Kalman filter.

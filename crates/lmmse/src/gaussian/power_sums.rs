@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use nalgebra::{DMatrix, DVector};
 
+use crate::linalg::simd::{prefetch, vectorised};
 use crate::linalg::{Update, View, target};
-use crate::simd::{prefetch, vectorised};
 use crate::{Error, Result, check};
 
 /// Sums over the deviations `d = x − origin − mean`.

@@ -1,0 +1,8 @@
+//! The multivariate Gaussian law, and its estimation from samples.
+
+mod law;
+mod moments;
+pub(crate) mod power_sums;
+
+pub use law::Gaussian;
+pub use moments::{Moments, Shrunk};

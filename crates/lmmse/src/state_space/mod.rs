@@ -1,0 +1,5 @@
+//! Estimation of a state that moves.
+
+mod filter;
+
+pub use filter::KalmanFilter;
