@@ -1,8 +1,8 @@
-//! Simulates the letter's model from the command line.
+//! Simulates the estimators of a noisy vector's norm from the command line.
 
 use crate::plot::{Chart, Mark, Scale};
 use anyhow::{Context, Result, ensure};
-use sim::scenario::{Letter, LetterNorms};
+use sim::scenario::{VectorNorm, NormsOnly};
 use sim::{Comparison, Runner};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -99,8 +99,8 @@ fn simulate(options: &Options) -> sim::Result<Vec<((usize, f64), Comparison)>> {
     };
     let runner = Runner::new(options.seed, options.trials).on_progress(&advance);
     let results = match options.full_vectors {
-        true => runner.sweep(points, |&(dim, std)| Letter::new(dim, std)),
-        false => runner.sweep(points, |&(dim, std)| LetterNorms::new(dim, std)),
+        true => runner.sweep(points, |&(dim, std)| VectorNorm::new(dim, std)),
+        false => runner.sweep(points, |&(dim, std)| NormsOnly::new(dim, std)),
     };
     bar.finish_and_clear();
     results
@@ -131,7 +131,7 @@ fn format(rows: &[Row], format: Format) -> Result<Vec<u8>> {
         Format::Table => {
             writeln!(
                 out,
-                "       dim  noise_std  estimator         mse  std_error       exact        bias"
+                "       dim  noise_std  estimator                mse  std_error       exact        bias"
             )?;
             for Row {
                 dim,
@@ -146,7 +146,7 @@ fn format(rows: &[Row], format: Format) -> Result<Vec<u8>> {
             {
                 writeln!(
                     out,
-                    "{dim:>10} {noise_std:>10?}  {estimator:<9} {mse:>11.5e} {std_error:>10.1e} {exact:>11.5e} {bias:>11.3e}"
+                    "{dim:>10} {noise_std:>10?}  {estimator:<16} {mse:>11.5e} {std_error:>10.1e} {exact:>11.5e} {bias:>11.3e}"
                 )?;
             }
         }

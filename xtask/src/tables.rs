@@ -32,12 +32,12 @@ fn simulations() -> Result<String> {
     let binary = MixturePrior::discrete(&[-1.0, 1.0], &[1.0, 1.0])?;
     let results: [(&str, Comparison); 6] = [
         (
-            "`Letter`, n = 3, σ = 1",
-            runner.simulate(&Letter::new(3, 1.0)?)?,
+            "`VectorNorm`, n = 3, σ = 1",
+            runner.simulate(&VectorNorm::new(3, 1.0)?)?,
         ),
         (
-            "`LetterNorms`, n = 10⁹, σ = 1",
-            runner.simulate(&LetterNorms::new(1_000_000_000, 1.0)?)?,
+            "`NormsOnly`, n = 10⁹, σ = 1",
+            runner.simulate(&NormsOnly::new(1_000_000_000, 1.0)?)?,
         ),
         (
             "`LinearGaussian`, 2 parameters, 3 looks",

@@ -7,14 +7,24 @@ use crate::Comparison;
 #[non_exhaustive]
 pub enum Error {
     /// A number is outside its domain.
-    #[error("{name} is {value:?}, expected {expected}")]
-    Domain {
+    #[error("{argument} is {value:?}; expected {expected}")]
+    OutOfRange {
         /// The argument.
-        name: &'static str,
+        argument: &'static str,
         /// What it was.
         value: f64,
         /// Its domain.
         expected: &'static str,
+    },
+    /// The job is beyond a stated size limit.
+    #[error("{what} is too large: it has size {size}, and the limit is {limit}")]
+    TooLarge {
+        /// What is counted.
+        what: &'static str,
+        /// How many the job has.
+        size: u128,
+        /// How many it may have.
+        limit: usize,
     },
     /// A trial's parts do not fit each other, the names given, or the first trial.
     #[error("trial {trial} has the wrong shape: {reason}")]
@@ -43,12 +53,14 @@ pub enum Error {
         /// The summary of the other trials.
         rest: Box<Comparison>,
     },
-    /// The errors are so large or small that their fourth powers, which standard errors need, are
-    /// out of range.
-    #[error("a statistic leaves the range of f64; rescale the problem")]
-    Overflow,
+    /// The trials are finite, but a summary of them is not representable.
+    #[error("{what} leaves the floating-point range; rescale the input")]
+    Overflow {
+        /// The summary.
+        what: &'static str,
+    },
     /// No estimator has this name.
-    #[error("no estimator is called {name:?}, expected one of {known:?}")]
+    #[error("no estimator is called {name:?}; expected one of {known:?}")]
     UnknownEstimator {
         /// The name asked for.
         name: String,
@@ -71,17 +83,25 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) fn require(
     holds: bool,
-    name: &'static str,
+    argument: &'static str,
     value: f64,
     expected: &'static str,
 ) -> Result<()> {
     if holds {
         Ok(())
     } else {
-        Err(Error::Domain {
-            name,
+        Err(Error::OutOfRange {
+            argument,
             value,
             expected,
         })
+    }
+}
+
+pub(crate) fn at_most(what: &'static str, size: u128, limit: usize) -> Result<()> {
+    if size <= limit as u128 {
+        Ok(())
+    } else {
+        Err(Error::TooLarge { what, size, limit })
     }
 }

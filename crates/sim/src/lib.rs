@@ -6,6 +6,7 @@ mod moments;
 mod normals;
 mod runner;
 pub mod scenario;
+mod tally;
 mod trial;
 
 pub use comparison::{Comparison, Errors};

@@ -4,18 +4,26 @@
 //! number of threads nor their timing reaches the result.
 
 use crate::comparison::Comparison;
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::moments::Measured;
 use crate::scenario::{Contender, Scenario};
+use crate::tally::{Average, Summary, Tally};
 use crate::trial::{Batch, Streams, Trial, TrialRng};
 use rayon::prelude::*;
 use std::borrow::Borrow;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+/// Enough trials that merging their summary costs little beside them.
 const LARGEST_BATCH: u64 = 1024;
-/// A standard error from fewer trials is not trusted to end a run.
-const FEWEST_FOR_PRECISION: u64 = 1000;
+/// Enough pieces to share a short run evenly between threads.
+const FEWEST_BATCHES: u64 = 64;
+/// An event of probability 10⁻⁴, which the standard error knows nothing of until it happens, stays
+/// unseen for this long in one run of 22,000.
+const DEFAULT_LEAST_TRIALS: u64 = 100_000;
+/// Trials that are all alike say that whatever matters is rarer still, so the search is this many
+/// times as long.
+const LONGER_WHILE_CONSTANT: u64 = 100;
 /// Threads meet, and progress is reported, about this often.
 const ROUND: Duration = Duration::from_millis(25);
 
@@ -34,13 +42,15 @@ pub struct Progress {
 /// A seed, a range of trials and a rule for stopping.
 ///
 /// Every method that runs trials fails if there are none, if a trial returns an error or has the
-/// wrong shape, or with [`Error::FailedTrials`] if any gives a NaN.
+/// wrong shape, or with [`Error::FailedTrials`](crate::Error::FailedTrials) if any gives a NaN.
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     seed: u64,
     first: u64,
     trials: u64,
     target: Option<f64>,
+    least_trials: u64,
+    matrices: bool,
     on_progress: &'a (dyn Fn(Progress) + Sync),
 }
 
@@ -62,6 +72,8 @@ impl<'a> Runner<'a> {
             first: 0,
             trials,
             target: None,
+            least_trials: DEFAULT_LEAST_TRIALS,
+            matrices: false,
             on_progress: &|_| {},
         }
     }
@@ -71,14 +83,37 @@ impl<'a> Runner<'a> {
         Self { first, ..self }
     }
 
-    /// Stops early, after at least 1,000 trials, once the standard error of every MSE (or of the
-    /// [`mean`](Self::mean)) is at most `target`. The trial count remains as the limit.
+    /// Stops early once the standard error of every MSE (or of the [`mean`](Self::mean)) is at most
+    /// `target`. The trial count remains as the limit.
     ///
-    /// While all trials give the same value, a rare event may yet be unseen, so the run goes on
-    /// until one with probability `target` would have shown: 3/`target` trials.
+    /// A standard error cannot know of an event that has not happened yet. So a run never stops
+    /// before 100,000 trials, which finds events of probability 10⁻⁴, nor before 100 times as many
+    /// while all trials give the same value. [`at_least`](Self::at_least) sets another number.
     pub fn until_std_error(self, target: f64) -> Self {
         Self {
             target: Some(target),
+            ..self
+        }
+    }
+
+    /// Sets the fewest trials after which [`until_std_error`](Self::until_std_error) may stop. Take
+    /// 10/p, where p is the probability of the rarest event that could matter.
+    pub fn at_least(self, trials: u64) -> Self {
+        Self {
+            least_trials: trials,
+            ..self
+        }
+    }
+
+    /// Measures [`covariance`](crate::Errors::covariance) and
+    /// [`orthogonality_residual`](crate::Errors::orthogonality_residual) even where the truth has
+    /// more than 64 numbers.
+    ///
+    /// For k estimators of p numbers from m data, they take k·p·(3p + m) statistics, and as many
+    /// operations in each trial. A run of more than 2²⁶ statistics is refused.
+    pub fn with_matrices(self) -> Self {
+        Self {
+            matrices: true,
             ..self
         }
     }
@@ -111,16 +146,20 @@ impl<'a> Runner<'a> {
     /// # Errors
     /// See [`Runner`].
     pub fn mean(&self, value: impl Fn(&mut TrialRng) -> f64 + Sync) -> Result<Measured> {
-        let batch = |streams, trials: Range<u64>| {
-            let values = trials.map(|trial| value(&mut Streams::of_trial(streams, trial)));
-            Ok(Batch::of_values(values.collect()))
-        };
-        let mean = |result: &Comparison| result.estimators()[0].bias()[0];
-        Ok(mean(&self.run(
-            &[Contender::new("value", None)],
-            &batch,
-            |result| mean(result).std_error,
-        )?))
+        let streams = Streams::new(self.seed);
+        let tally = self.run(&|trials: Range<u64>| {
+            let values = trials.clone().map(|i| value(&mut streams.of_trial(i)));
+            Average::tally(values.collect(), trials.start)
+        })?;
+        if tally.failures == 0 {
+            return Ok(tally.summary.measured());
+        }
+        // The error offers the sound trials as a comparison, so they are run again as one.
+        let again = Runner::new(self.seed, tally.done()).starting_at(self.first);
+        let result = again.compare(&["value"], |rng| {
+            Ok(Trial::new([0.0]).estimate([value(rng)]))
+        })?;
+        Ok(result.estimators()[0].bias()[0])
     }
 
     /// Compares estimators in any model. Each trial gives one estimate for each of `names`.
@@ -149,11 +188,9 @@ impl<'a> Runner<'a> {
             .iter()
             .map(|name| Contender::new(name, None))
             .collect();
-        self.run(
-            &contenders,
-            &|streams, trials| Batch::collect(streams, trials, &trial),
-            worst_std_error,
-        )
+        self.run_contenders(&contenders, &|streams, trials| {
+            Batch::collect(streams, trials, &trial)
+        })
     }
 
     /// Runs a scenario's own estimators.
@@ -161,11 +198,9 @@ impl<'a> Runner<'a> {
     /// # Errors
     /// See [`Runner`].
     pub fn simulate(&self, scenario: &impl Scenario) -> Result<Comparison> {
-        self.run(
-            &scenario.contenders(),
-            &|streams, trials| scenario.batch(streams, trials),
-            worst_std_error,
-        )
+        self.run_contenders(&scenario.contenders(), &|streams, trials| {
+            scenario.batch(streams, trials)
+        })
     }
 
     /// Runs a scenario's estimators and one of yours, on the draws that
@@ -184,20 +219,18 @@ impl<'a> Runner<'a> {
             let draw = scenario.draw(rng);
             Ok(scenario.trial(&draw)?.estimate(estimator(&draw)))
         };
-        self.run(
-            &contenders,
-            &|streams, trials| Batch::collect(streams, trials, trial),
-            worst_std_error,
-        )
+        self.run_contenders(&contenders, &|streams, trials| {
+            Batch::collect(streams, trials, trial)
+        })
     }
 
     /// Simulates one scenario for each parameter. All use the same random streams, so that curves
     /// come out smooth.
     ///
     /// ```
-    /// use sim::{Runner, scenario::LetterNorms};
+    /// use sim::{Runner, scenario::NormsOnly};
     ///
-    /// let sweep = Runner::new(1, 10_000).sweep([0.5, 2.0], |&noise_std| LetterNorms::new(8, noise_std))?;
+    /// let sweep = Runner::new(1, 10_000).sweep([0.5, 2.0], |&noise_std| NormsOnly::new(8, noise_std))?;
     /// for (noise_std, result) in &sweep {
     ///     println!("{noise_std}: {}", result.estimator("optimal")?.mse());
     /// }
@@ -221,114 +254,96 @@ impl<'a> Runner<'a> {
             .collect()
     }
 
-    fn check(&self, contenders: &[Contender]) -> Result<()> {
-        let fits = self.trials > 0 && self.first.checked_add(self.trials).is_some();
-        require(
-            fits,
-            "trials",
-            self.trials as f64,
-            "at least 1, and the last below 2⁶⁴",
-        )?;
-        let target = self.target.unwrap_or(1.0);
-        require(target > 0.0, "the target std_error", target, "a number > 0")?;
-        let names: std::collections::HashSet<_> = contenders.iter().map(|c| &c.name).collect();
-        let distinct = names.len() == contenders.len().max(1);
-        require(
-            distinct,
-            "the number of distinct names",
-            names.len() as f64,
-            "one for each estimator, and at least 1",
-        )
-    }
-
-    fn run(
+    fn run_contenders(
         &self,
         contenders: &[Contender],
         batch: &(dyn Fn(Streams, Range<u64>) -> Result<Batch> + Sync),
-        std_error: impl Fn(&Comparison) -> f64,
     ) -> Result<Comparison> {
-        self.check(contenders)?;
-        let (streams, end) = (Streams::new(self.seed), self.first + self.trials);
-        // A short run may have slow trials, so it is cut finely enough to keep the threads busy.
-        let size = (self.trials / 64).clamp(1, LARGEST_BATCH);
-        let summarise = |start: u64| {
-            let trials = start..start + size.min(end - start);
+        let names: std::collections::HashSet<_> = contenders.iter().map(|c| &c.name).collect();
+        require(
+            names.len() == contenders.len().max(1),
+            "the number of distinct names",
+            names.len() as f64,
+            "one for each estimator, and at least 1",
+        )?;
+        let streams = Streams::new(self.seed);
+        let summarise = |trials: Range<u64>| {
             let mut batch = batch(streams, trials.clone())?;
+            let trials = trials.start..trials.start + batch.values.ncols() as u64;
             let failures = batch.remove_failures();
-            let first_failure = failures.first().map(|&place| start + place as u64);
-            Ok((
-                Comparison::of(&batch, contenders, self.seed, trials)?,
-                failures.len() as u64,
-                first_failure,
-            ))
+            let run = (self.seed, trials.clone());
+            let summary = Comparison::of(&batch, contenders, run, self.matrices)?;
+            Ok(Tally::new(summary, trials, &failures))
+        };
+        self.run(&summarise)?.finish()
+    }
+
+    fn is_finished(&self, tally: &Tally<impl Summary>) -> bool {
+        let (done, summary) = (tally.done(), &tally.summary);
+        let is_precise = |target| {
+            let patience = if summary.varies() {
+                1
+            } else {
+                LONGER_WHILE_CONSTANT
+            };
+            done >= self.least_trials.saturating_mul(patience) && summary.std_error() <= target
+        };
+        // With no sound trial, a run would never reach its precision.
+        let is_hopeless = done >= self.least_trials && tally.failures == done;
+        done == self.trials
+            || self
+                .target
+                .is_some_and(|target| is_hopeless || is_precise(target))
+    }
+
+    /// `summarise` runs the first of the trials that it is given, and any number that follow.
+    fn run<S: Summary>(
+        &self,
+        summarise: &(dyn Fn(Range<u64>) -> Result<Tally<S>> + Sync),
+    ) -> Result<Tally<S>> {
+        let fits = self.trials > 0 && self.first.checked_add(self.trials).is_some();
+        let expected = "at least 1, and the last below 2⁶⁴";
+        require(fits, "trials", self.trials as f64, expected)?;
+        let target = self.target.unwrap_or(1.0);
+        require(target > 0.0, "the target std_error", target, "a number > 0")?;
+
+        // A short run may have slow trials, so it is cut finely enough to keep the threads busy.
+        let size = (self.trials / FEWEST_BATCHES).clamp(1, LARGEST_BATCH);
+        let end = self.first + self.trials;
+        let batch = |start: u64| {
+            let end = start + size.min(end - start);
+            let mut tally = summarise(start..end)?;
+            while tally.trials.end < end {
+                tally.extend(&summarise(tally.trials.end..end)?)?;
+            }
+            Ok(tally)
         };
         let mut starts = (self.first..end).step_by(size as usize);
-        let mut round_size = rayon::current_num_threads();
-        let (mut total, mut failures, mut first_failure) = (None::<Comparison>, 0, None);
-        let mut progress = Progress {
-            done: 0,
-            total: self.trials,
-            std_error: f64::INFINITY,
-        };
-        let is_finished = |progress: &Progress, failures: u64| {
-            // With no sound trial, a run would never reach its precision.
-            let std_error = if progress.std_error > 0.0 {
-                progress.std_error
-            } else {
-                3.0 / progress.done as f64
-            };
-            let settled = |target| std_error <= target || failures == progress.done;
-            progress.done == self.trials
-                || (progress.done >= FEWEST_FOR_PRECISION && self.target.is_some_and(settled))
-        };
-        while !is_finished(&progress, failures) {
-            let (began, round): (_, Vec<u64>) =
-                (Instant::now(), starts.by_ref().take(round_size).collect());
-            let summaries: Vec<Result<_>> = round.into_par_iter().map(summarise).collect();
-            for summary in summaries {
-                let (summary, failed, first_failed) = summary?;
-                (failures, first_failure) = (failures + failed, first_failure.or(first_failed));
+        let (mut total, mut round_size) = (None::<Tally<S>>, rayon::current_num_threads());
+        loop {
+            let began = Instant::now();
+            let round: Vec<u64> = starts.by_ref().take(round_size).collect();
+            let tallies: Vec<Result<_>> = round.into_par_iter().map(batch).collect();
+            for tally in tallies {
                 let total = match &mut total {
-                    Some(total) if !total.has_shape_of(&summary) => {
-                        return Err(Error::Shape {
-                            trial: self.first + progress.done,
-                            reason: "it differs from the trials before it".into(),
-                        });
-                    }
-                    Some(total) => total.merge(&summary).map(|()| total)?,
-                    None => total.insert(summary),
+                    Some(total) => total.extend(&tally?).map(|()| total)?,
+                    None => total.insert(tally?),
                 };
-                (progress.done, progress.std_error) = (total.trials() + failures, std_error(total));
-                if is_finished(&progress, failures) {
+                if self.is_finished(total) {
                     break;
                 }
             }
-            (self.on_progress)(progress);
+            let so_far = total.take().expect("a round has at least one trial");
+            (self.on_progress)(Progress {
+                done: so_far.done(),
+                total: self.trials,
+                std_error: so_far.summary.std_error(),
+            });
+            if self.is_finished(&so_far) {
+                return Ok(so_far);
+            }
+            total = Some(so_far);
             round_size *= if began.elapsed() < ROUND { 4 } else { 1 };
         }
-        let total = total.expect("there is at least one trial");
-        if total
-            .estimators()
-            .iter()
-            .any(|errors| (f64::from_bits(1)..1e-140).contains(&errors.mse().value))
-        {
-            return Err(Error::Overflow);
-        }
-        match first_failure {
-            Some(first) => Err(Error::FailedTrials {
-                count: failures,
-                first,
-                rest: Box::new(total),
-            }),
-            None => Ok(total),
-        }
     }
-}
-
-fn worst_std_error(result: &Comparison) -> f64 {
-    result
-        .estimators()
-        .iter()
-        .map(|errors| errors.mse().std_error)
-        .fold(0.0, f64::max)
 }

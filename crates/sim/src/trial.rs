@@ -1,6 +1,6 @@
 //! What one trial yields, and its random stream.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, at_most};
 use ndarray::Array2;
 use rand::SeedableRng;
 use std::borrow::Borrow;
@@ -9,9 +9,12 @@ use std::ops::Range;
 /// The generator that each trial gets. Its stream depends only on the seed and the trial's index.
 pub type TrialRng = rand_xoshiro::Xoshiro256PlusPlus;
 
-/// The most statistics that a comparison keeps, and the most numbers in one trial.
-const MOST_STATISTICS: usize = 1 << 22;
-const MOST_VALUES: usize = 1 << 15;
+/// The most numbers in one trial.
+const MOST_VALUES: usize = 1 << 24;
+/// A batch ends early at about this many numbers, so that it stays in the cache.
+const BATCH_VALUES: usize = 1 << 17;
+/// Summarising fewer trials at once would cost more than running them.
+const FEWEST_IN_BATCH: usize = 8;
 
 /// The random streams of one seed.
 #[derive(Debug, Clone, Copy)]
@@ -40,9 +43,7 @@ pub(crate) enum Part {
 /// The outcome of one trial: the truth, each estimator's answer, and optionally the data.
 ///
 /// Each part is anything that iterates over `f64` or `&f64`, such as `[x]`, `&Vec`, `&Array1` or
-/// `&DVector`. Give a complex value as its real and imaginary parts. A trial may hold 32,768
-/// numbers, and a comparison about 4 million statistics: k(3p² + pm) for k estimators of p
-/// numbers from m data.
+/// `&DVector`. Give a complex value as its real and imaginary parts. A trial may hold 2²⁴ numbers.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Trial {
     values: Vec<f64>,
@@ -127,14 +128,6 @@ impl Layout {
             }
             at += len;
         }
-        let count = layout.estimates.len();
-        if at > MOST_VALUES
-            || count * (count + dim * (3 * dim + layout.data.len())) > MOST_STATISTICS
-        {
-            return Err(format!(
-                "it exceeds {MOST_VALUES} numbers or needs over {MOST_STATISTICS} statistics"
-            ));
-        }
         Ok(layout)
     }
 }
@@ -147,7 +140,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Runs `trials`, which must not be empty, one by one.
+    /// Runs the first of `trials`, and as many more as fit in a batch.
     pub(crate) fn collect(
         streams: Streams,
         trials: Range<u64>,
@@ -160,11 +153,15 @@ impl Batch {
             })
         };
         let first = run(trials.start)?;
+        at_most("a trial", first.values.len() as u128, MOST_VALUES)?;
         let layout = Layout::new(&first.parts).map_err(|reason| Error::Shape {
             trial: trials.start,
             reason,
         })?;
-        let mut values = Array2::zeros((first.values.len(), (trials.end - trials.start) as usize));
+        // An odd length keeps the rows from competing for the same sets of the cache.
+        let room = (BATCH_VALUES / first.values.len()).max(FEWEST_IN_BATCH) | 1;
+        let count = room.min((trials.end - trials.start) as usize);
+        let mut values = Array2::zeros((first.values.len(), count));
         values.column_mut(0).assign(&ndarray::aview1(&first.values));
         for (index, mut column) in trials.zip(values.columns_mut()).skip(1) {
             let trial = run(index)?;
@@ -183,21 +180,10 @@ impl Batch {
         Ok(Self { layout, values })
     }
 
-    /// Values whose mean is wanted, as estimates of 0.
-    pub(crate) fn of_values(values: Vec<f64>) -> Self {
-        let values =
-            Array2::from_shape_fn(
-                (2, values.len()),
-                |(row, i)| if row == 0 { 0.0 } else { values[i] },
-            );
-        Self {
-            layout: Layout {
-                dim: 1,
-                estimates: vec![(1, false)],
-                data: Vec::new(),
-            },
-            values,
-        }
+    /// One number of every trial.
+    pub(crate) fn row(&self, index: usize) -> &[f64] {
+        let row = self.values.row(index).to_slice();
+        row.expect("a batch is stored by rows")
     }
 
     /// Removes the trials that hold a NaN, or an infinity outside an interval; returns their places.

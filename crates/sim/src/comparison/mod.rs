@@ -1,87 +1,29 @@
 //! The streaming summary of several estimators on shared draws.
 
+mod errors;
+mod runs;
 #[cfg(feature = "serde")]
 mod stored;
 
-use crate::error::{Error, Result};
-use crate::moments::{CoMoments, Mean, Measured};
+pub use errors::Errors;
+
+use crate::error::{Error, Result, at_most};
+use crate::moments::{Mean, Measured};
 use crate::scenario::Contender;
 use crate::trial::Batch;
-use ndarray::{Array1, Array2, Axis, Zip};
+use runs::Runs;
 use std::ops::Range;
 
-/// What a run measured about one estimator's error, e = estimate − truth.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Errors {
-    contender: Contender,
-    trials: u64,
-    moments: CoMoments,
-    mse: Mean,
-    /// Row by row, for each coordinate of the error.
-    orthogonality: Vec<Mean>,
-    coverage: Vec<Mean>,
-}
-
-impl Errors {
-    /// The estimator's name.
-    pub fn name(&self) -> &str {
-        &self.contender.name
-    }
-
-    /// E‖e‖².
-    pub fn mse(&self) -> Measured {
-        self.mse.measured(self.trials as f64)
-    }
-
-    /// E‖e‖² in theory, where the scenario knows it.
-    pub fn exact_mse(&self) -> Option<f64> {
-        self.contender.exact_mse
-    }
-
-    /// E\[e\].
-    pub fn bias(&self) -> Array1<Measured> {
-        self.moments.mean(self.trials as f64)
-    }
-
-    /// The covariance of e about its mean.
-    pub fn covariance(&self) -> Array2<Measured> {
-        self.moments.covariance(self.trials as f64)
-    }
-
-    /// E\[e xᵀ\] for the trials' data x, with no columns if they had none. It is 0 for the MMSE and
-    /// the LMMSE estimator.
-    pub fn orthogonality_residual(&self) -> Array2<Measured> {
-        let (rows, count) = (self.moments.dim(), self.trials as f64);
-        let columns = self.orthogonality.len() / rows;
-        Array2::from_shape_fn((rows, columns), |(i, j)| {
-            self.orthogonality[i * columns + j].measured(count)
-        })
-    }
-
-    /// How often each coordinate's interval held the truth, if the trials gave intervals.
-    pub fn coverage(&self) -> Option<Array1<Measured>> {
-        let shares = self
-            .coverage
-            .iter()
-            .map(|share| share.measured(self.trials as f64));
-        (!self.coverage.is_empty()).then(|| shares.collect())
-    }
-
-    fn shape(&self) -> (&str, [usize; 3]) {
-        (
-            self.name(),
-            [
-                self.moments.dim(),
-                self.orthogonality.len(),
-                self.coverage.len(),
-            ],
-        )
-    }
-}
+/// The most statistics that a comparison keeps: about 1 GB.
+const MOST_STATISTICS: usize = 1 << 26;
+/// Up to this many numbers in the truth, the matrices cost little more than running a trial.
+const LARGEST_WITH_MATRICES: usize = 64;
 
 /// The errors of several estimators on the same draws, in memory that does not grow with the trials.
 ///
-/// Under the feature `serde` it can be saved, in format version 1, and merged in another process.
+/// Under the feature `serde` it can be saved and merged in another process. It is written in format
+/// version 2, and version 1 loads too. With serde_json, turn on the feature `float_roundtrip`, or
+/// the last bits of a number can change.
 #[derive(Debug, Clone, PartialEq)]
 #[cfg_attr(
     feature = "serde",
@@ -89,81 +31,63 @@ impl Errors {
     serde(into = "stored::Stored", try_from = "stored::Stored")
 )]
 pub struct Comparison {
-    /// The seed and the trials of each run merged here.
-    runs: Vec<(u64, Range<u64>)>,
+    runs: Runs,
     estimators: Vec<Errors>,
     /// ‖eᵢ‖² − ‖eⱼ‖² for each j < i, in that order.
     differences: Vec<Mean>,
 }
 
 impl Comparison {
+    /// Summarises the trials `run` of a seed. `matrices` says whether they were asked for.
     pub(crate) fn of(
         batch: &Batch,
         contenders: &[Contender],
-        seed: u64,
-        trials: Range<u64>,
+        run: (u64, Range<u64>),
+        matrices: bool,
     ) -> Result<Self> {
-        let (layout, dim) = (&batch.layout, batch.layout.dim);
-        if layout.estimates.len() != contenders.len() {
-            let reason = format!(
-                "it has {} estimates for {} names",
-                layout.estimates.len(),
-                contenders.len()
-            );
+        let (layout, count) = (&batch.layout, contenders.len());
+        if layout.estimates.len() != count {
             return Err(Error::Shape {
-                trial: trials.start,
-                reason,
+                trial: run.1.start,
+                reason: format!(
+                    "it has {} estimates for {count} names",
+                    layout.estimates.len()
+                ),
             });
         }
-        let rows = |start: usize| {
-            batch
-                .values
-                .slice_axis(Axis(0), (start..start + dim).into())
-        };
-        let (mut estimators, mut differences, mut losses) = (Vec::new(), Vec::new(), Vec::new());
-        for (&(start, has_interval), contender) in layout.estimates.iter().zip(contenders) {
-            let errors = &rows(start) - &rows(0);
-            let mut loss = Array1::zeros(errors.ncols());
-            errors
-                .outer_iter()
-                .for_each(|error| loss.zip_mut_with(&error, |sum, e| *sum += e * e));
-            differences.extend(losses.iter().map(|earlier| Mean::of(&loss - earlier)));
-            let with_data = |i| layout.data.iter().map(move |&j| (i, j));
-            let orthogonality = (0..dim)
-                .flat_map(with_data)
-                .map(|(i, j)| Mean::of(&errors.row(i) * &batch.values.row(j)));
-            let covered = |i: usize| {
-                let [truth, low, high] =
-                    [0, start + dim, start + 2 * dim].map(|at| batch.values.row(at + i));
+        let [count, dim, data] = [count, layout.dim, layout.data.len()].map(|n| n as u128);
+        let statistics =
+            |matrices: bool| count * (count + u128::from(matrices) * dim * (3 * dim + data));
+        let matrices = matrices
+            || (layout.dim <= LARGEST_WITH_MATRICES && statistics(true) <= MOST_STATISTICS as u128);
+        at_most(
+            "the set of statistics",
+            statistics(matrices),
+            MOST_STATISTICS,
+        )?;
+
+        let (mut estimators, mut differences) = (Vec::new(), Vec::new());
+        let mut losses: Vec<Vec<f64>> = Vec::new();
+        for (&place, contender) in layout.estimates.iter().zip(contenders) {
+            let (errors, loss) = Errors::of(batch, place, contender, matrices);
+            differences.extend(losses.iter().map(|earlier| {
                 Mean::of(
-                    Zip::from(truth)
-                        .and(low)
-                        .and(high)
-                        .map_collect(|x, low, high| f64::from(low <= x && x <= high)),
+                    &loss
+                        .iter()
+                        .zip(earlier)
+                        .map(|(a, b)| a - b)
+                        .collect::<Vec<_>>(),
                 )
-            };
-            estimators.push(Errors {
-                contender: contender.clone(),
-                trials: errors.ncols() as u64,
-                mse: Mean::of(loss.clone()),
-                orthogonality: orthogonality.collect(),
-                coverage: (0..if has_interval { dim } else { 0 })
-                    .map(covered)
-                    .collect(),
-                moments: CoMoments::of(errors),
-            });
+            }));
+            estimators.push(errors);
             losses.push(loss);
         }
-        let comparison = Self {
-            runs: vec![(seed, trials)],
+        check_finite(&estimators, &differences)?;
+        Ok(Self {
+            runs: Runs::one(run),
             estimators,
             differences,
-        };
-        if comparison.is_valid() {
-            Ok(comparison)
-        } else {
-            Err(Error::Overflow)
-        }
+        })
     }
 
     /// The number of trials summarised.
@@ -198,8 +122,11 @@ impl Comparison {
             });
         }
         let (later, earlier) = (i.max(j), i.min(j));
+        let unit = self.estimators[i]
+            .loss_unit()
+            .max(self.estimators[j].loss_unit());
         let found =
-            self.differences[later * (later - 1) / 2 + earlier].measured(self.trials() as f64);
+            self.differences[later * (later - 1) / 2 + earlier].measured_in(unit, self.trials());
         Ok(Measured {
             value: if i > j { found.value } else { -found.value },
             ..found
@@ -213,14 +140,7 @@ impl Comparison {
     /// The two share a trial, or differ in their estimators or their scenario. `self` is then
     /// unchanged.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let overlap = |(a, ours): &(u64, Range<u64>), (b, theirs): &(u64, Range<u64>)| {
-            a == b && ours.start < theirs.end && theirs.start < ours.end
-        };
-        if self
-            .runs
-            .iter()
-            .any(|ours| other.runs.iter().any(|theirs| overlap(ours, theirs)))
-        {
+        if self.runs.overlaps(&other.runs) {
             return Err(Error::Merge("the results share trials of one seed"));
         }
         if !self.has_shape_of(other) {
@@ -228,99 +148,47 @@ impl Comparison {
                 "the trials differ in their estimators or their shapes",
             ));
         }
-        // Exact values can differ in their last digits between machines.
-        let differ = |(a, b): (f64, f64)| (a - b).abs() > 1e-9 * a.abs();
-        if self.estimators.iter().zip(&other.estimators).any(|(a, b)| {
-            a.contender.setting != b.contender.setting
-                || a.exact_mse().zip(b.exact_mse()).is_some_and(differ)
-        }) {
+        let pairs = || self.estimators.iter().zip(&other.estimators);
+        if !pairs().all(|(a, b)| a.contender.has_model_of(&b.contender)) {
             return Err(Error::Merge("the results come from different scenarios"));
         }
-        let trials = self
-            .trials()
-            .checked_add(other.trials())
-            .ok_or(Error::Overflow)?;
+        if self.trials().checked_add(other.trials()).is_none() {
+            return Err(Error::Merge("together they have 2⁶⁴ trials or more"));
+        }
+        let estimators: Vec<_> = pairs().map(|(a, b)| a.merged(b)).collect();
         let counts = [self.trials() as f64, other.trials() as f64];
-        let mut merged = self.clone();
-        merged
-            .means_mut()
-            .zip(other.means())
-            .for_each(|(ours, theirs)| ours.merge(theirs, counts));
-        for (ours, theirs) in merged.estimators.iter_mut().zip(&other.estimators) {
-            ours.moments.merge(&theirs.moments, counts);
-            ours.trials = trials;
-        }
-        for (seed, range) in &other.runs {
-            match merged.runs.last_mut() {
-                Some((last_seed, last)) if (&*last_seed, last.end) == (seed, range.start) => {
-                    last.end = range.end
-                }
-                _ => merged.runs.push((*seed, range.clone())),
-            }
-        }
-        *self = if merged.is_valid() {
-            merged
-        } else {
-            return Err(Error::Overflow);
-        };
+        let differences = errors::merged(&self.differences, &other.differences, counts);
+        check_finite(&estimators, &differences)?;
+        (self.estimators, self.differences) = (estimators, differences);
+        other.runs.iter().for_each(|run| self.runs.insert(run));
         Ok(())
     }
 
     pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
-        self.estimators
-            .iter()
-            .map(Errors::shape)
-            .eq(other.estimators.iter().map(Errors::shape))
+        let alike =
+            |(a, b): (&Errors, &Errors)| a.contender.answers_to(b.name()) && a.shape() == b.shape();
+        self.estimators.len() == other.estimators.len()
+            && self.estimators.iter().zip(&other.estimators).all(alike)
     }
 
     fn index(&self, name: &str) -> Result<usize> {
-        let known = || {
-            self.estimators
-                .iter()
-                .map(|errors| errors.name().to_owned())
-                .collect()
-        };
-        let found = self
-            .estimators
-            .iter()
-            .position(|errors| errors.name() == name);
-        found.ok_or_else(|| Error::UnknownEstimator {
-            name: name.to_owned(),
-            known: known(),
+        let all = || self.estimators.iter();
+        let found = all().position(|errors| errors.name() == name);
+        found
+            .or_else(|| all().position(|errors| errors.contender.answers_to(name)))
+            .ok_or_else(|| Error::UnknownEstimator {
+                name: name.to_owned(),
+                known: all().map(|errors| errors.name().to_owned()).collect(),
+            })
+    }
+}
+
+fn check_finite(estimators: &[Errors], differences: &[Mean]) -> Result<()> {
+    if estimators.iter().all(Errors::is_finite) && differences.iter().all(Mean::is_valid) {
+        Ok(())
+    } else {
+        Err(Error::Overflow {
+            what: "the squared error",
         })
-    }
-
-    fn means(&self) -> impl Iterator<Item = &Mean> {
-        let each = self
-            .estimators
-            .iter()
-            .flat_map(|e| e.orthogonality.iter().chain(&e.coverage).chain([&e.mse]));
-        each.chain(&self.differences)
-    }
-
-    fn means_mut(&mut self) -> impl Iterator<Item = &mut Mean> {
-        let each = self.estimators.iter_mut().flat_map(|e| {
-            e.orthogonality
-                .iter_mut()
-                .chain(&mut e.coverage)
-                .chain([&mut e.mse])
-        });
-        each.chain(&mut self.differences)
-    }
-
-    fn is_valid(&self) -> bool {
-        let count = self.estimators.len();
-        let is_whole = |errors: &Errors| {
-            let [dim, orthogonality, coverage] = errors.shape().1;
-            errors.trials == self.trials()
-                && errors.moments.is_valid()
-                && dim > 0
-                && orthogonality % dim == 0
-                && (coverage == 0 || coverage == dim)
-        };
-        count > 0
-            && self.differences.len() == count * (count - 1) / 2
-            && self.estimators.iter().all(is_whole)
-            && self.means().all(Mean::is_valid)
     }
 }

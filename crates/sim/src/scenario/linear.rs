@@ -1,4 +1,4 @@
-//! The lecture's Bayesian linear model.
+//! The Bayesian linear model.
 
 use super::{Contender, Scenario};
 use crate::{Result, Trial, TrialRng};
@@ -32,11 +32,15 @@ impl<T: Scalar> LinearGaussian<T> {
     /// As [`Lmmse::from_linear_model`].
     pub fn new(prior: &Gaussian<T>, h: &DMatrix<T>, noise: &Covariance<T>) -> Result<Self> {
         let best = Lmmse::from_linear_model(prior, h, noise)?;
+        let contender = Contender::new("LMMSE", Some(best.bmse()))
+            .with_parameters(parts(prior.mean()).chain(parts(h)))
+            .with_parameters(entries(prior.covariance())?)
+            .with_parameters(entries(noise)?);
         Ok(Self {
             prior: prior.clone(),
             h: h.clone(),
             noise: Gaussian::zero_mean(noise.clone()),
-            estimators: vec![(Contender::new("LMMSE", Some(best.bmse())), best)],
+            estimators: vec![(contender, best)],
         })
     }
 
@@ -55,15 +59,27 @@ impl<T: Scalar> LinearGaussian<T> {
             noise,
         )?;
         self.estimators.truncate(1);
-        self.estimators
-            .push((Contender::new("mismatched", Some(actual.bmse)), wrong));
+        let contender = Contender::new("mismatched", Some(actual.bmse))
+            .with_parameters(parts(assumed.mean()))
+            .with_parameters(entries(assumed.covariance())?);
+        self.estimators.push((contender, wrong));
         Ok(self)
     }
 }
 
-fn parts<T: Scalar>(vector: &DVector<T>) -> impl Iterator<Item = f64> {
-    vector
-        .iter()
+/// The numbers that tell one covariance from another.
+fn entries<T: Scalar>(covariance: &Covariance<T>) -> Result<Vec<f64>> {
+    // Above this, writing out a diagonal covariance would cost more than most runs.
+    const LARGEST_DENSE: usize = 2048;
+    Ok(match covariance.dim() <= LARGEST_DENSE {
+        true => parts(&covariance.to_dense()?).collect(),
+        false => covariance.variances().data.into(),
+    })
+}
+
+fn parts<'a, T: Scalar>(values: impl IntoIterator<Item = &'a T>) -> impl Iterator<Item = f64> {
+    values
+        .into_iter()
         .flat_map(|entry| [entry.real(), entry.imaginary()].into_iter().take(T::PARTS))
 }
 

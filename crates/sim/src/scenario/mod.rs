@@ -2,37 +2,38 @@
 //!
 //! | Scenario | Estimators |
 //! | --- | --- |
-//! | [`Letter`], [`LetterNorms`] | `MLE`, `plug-in 1`, `plug-in 2`, `optimal` |
+//! | [`VectorNorm`], [`NormsOnly`] | `MLE`, `norm of mean`, `root mean square`, `optimal` |
 //! | [`LinearGaussian`] | `LMMSE`, and `mismatched` under a wrong prior |
 //! | [`ScalarPrior`] | `MMSE`, `LMMSE` |
 //! | [`UserSelection`] | `largest pilot`, `posterior` |
 //! | [`SensorNetwork`] | `alone`, `gossip`, `centre` |
 
-mod letter;
 mod linear;
+mod norm;
 mod scalar_prior;
 mod sensors;
 mod users;
 
-pub use letter::{Letter, LetterDraw, LetterNorms, NormsDraw};
 pub use linear::{LinearDraw, LinearGaussian};
+pub use norm::{NormsDraw, NormsOnly, VectorDraw, VectorNorm};
 pub use scalar_prior::{ScalarDraw, ScalarPrior};
 pub use sensors::{SensorDraw, SensorNetwork};
 pub use users::{UserDraw, UserSelection};
 
+// The names that version 0.1 gave them.
+#[doc(hidden)]
+pub use norm::{NormsOnly as LetterNorms, VectorDraw as LetterDraw, VectorNorm as Letter};
+
 use crate::Result;
+use crate::error::{at_most, require};
 use crate::trial::{Batch, Streams, Trial, TrialRng};
 
 /// The most random numbers in one trial of a scenario.
 const MOST_DRAWS: usize = 100_000_000;
 
-fn check_size(name: &'static str, size: usize) -> Result<()> {
-    crate::error::require(
-        (1..=MOST_DRAWS).contains(&size),
-        name,
-        size as f64,
-        "1 to 100,000,000",
-    )
+fn check_size(argument: &'static str, size: usize) -> Result<()> {
+    require(size > 0, argument, 0.0, "at least 1")?;
+    at_most(argument, size as u128, MOST_DRAWS)
 }
 
 /// One estimator of a scenario.
@@ -42,6 +43,8 @@ pub struct Contender {
     pub(crate) name: String,
     pub(crate) exact_mse: Option<f64>,
     pub(crate) setting: String,
+    /// A hash of the model's numbers. Format version 1 has none.
+    pub(crate) fingerprint: Option<u64>,
 }
 
 impl Contender {
@@ -51,6 +54,7 @@ impl Contender {
             name: name.to_owned(),
             exact_mse,
             setting: String::new(),
+            fingerprint: None,
         }
     }
 
@@ -60,6 +64,47 @@ impl Contender {
             setting: format!("{setting:?}"),
             ..self
         }
+    }
+
+    /// Records any amount of numbers that define the model. Results merge only if theirs agree to
+    /// about 10 digits, which leaves room for the rounding of another machine.
+    pub fn with_parameters(self, parameters: impl IntoIterator<Item = f64>) -> Self {
+        const DROPPED_BITS: u32 = 20;
+        let mix = |hash: u64, parameter: f64| {
+            // Adding 0 makes −0 and 0 alike.
+            let bits = (parameter + 0.0).to_bits();
+            let rounded = bits.wrapping_add(1 << (DROPPED_BITS - 1)) >> DROPPED_BITS;
+            // An odd multiplier, 2⁶⁴ over the golden ratio, loses no bit and spreads each.
+            (hash.rotate_left(29) ^ rounded).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+        };
+        let start = self.fingerprint.unwrap_or(1);
+        Self {
+            fingerprint: Some(parameters.into_iter().fold(start, mix)),
+            ..self
+        }
+    }
+
+    /// Whether it has this name, or had it in version 0.1.
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        let current = |name| match name {
+            "plug-in 1" => "norm of mean",
+            "plug-in 2" => "root mean square",
+            _ => name,
+        };
+        self.name == name || (self.exact_mse.is_some() && current(&self.name) == current(name))
+    }
+
+    pub(crate) fn has_model_of(&self, other: &Self) -> bool {
+        // Exact values can differ in their last digits between machines.
+        const ROUNDING: f64 = 1e-9;
+        let same_mse = match (self.exact_mse, other.exact_mse) {
+            (Some(a), Some(b)) => {
+                a == b || (a - b).abs() <= ROUNDING * a.abs() || (a.is_nan() && b.is_nan())
+            }
+            (a, b) => a == b,
+        };
+        let fingerprints = self.fingerprint.zip(other.fingerprint);
+        same_mse && self.setting == other.setting && fingerprints.is_none_or(|(a, b)| a == b)
     }
 }
 
@@ -80,7 +125,7 @@ pub trait Scenario: Sync {
     /// An estimator refuses the draw.
     fn trial(&self, draw: &Self::Draw) -> Result<Trial>;
 
-    /// Many trials at once, which this crate's scenarios may vectorise.
+    /// The first of `trials` and any number that follow, which this crate's scenarios may vectorise.
     #[doc(hidden)]
     fn batch(&self, streams: Streams, trials: std::ops::Range<u64>) -> Result<Batch> {
         Batch::collect(streams, trials, |rng| self.trial(&self.draw(rng)))

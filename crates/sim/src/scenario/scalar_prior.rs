@@ -1,12 +1,15 @@
 //! One parameter with a prior that is not Gaussian, where the best linear estimator loses.
 
 use super::{Contender, Scenario};
-use crate::error::require;
+use crate::error::{at_most, require};
 use crate::{Result, Trial, TrialRng};
 use lmmse::{MixturePrior, Posterior, UniformPrior};
 use ndarray_rand::rand_distr::{StandardNormal, weighted::WeightedIndex};
 use rand::Rng;
 use specfun::gaussian_q;
+
+/// The exact MMSE takes time that grows as the square of this.
+const MOST_COMPONENTS: usize = 256;
 
 /// x = θ + w with w Gaussian and θ uniform or a mixture. The data of a trial is x.
 #[derive(Debug, Clone)]
@@ -42,7 +45,7 @@ pub struct ScalarDraw {
 }
 
 impl ScalarPrior {
-    /// θ uniform on [`low`, `high`]: the lecture's DC level.
+    /// θ uniform on [`low`, `high`], such as a level known only to lie in a range.
     ///
     /// # Errors
     /// Unless `low` < `high`, the prior's variance is finite, and `noise_std` is positive and finite.
@@ -72,12 +75,7 @@ impl ScalarPrior {
     /// positive and finite.
     pub fn mixture(prior: &MixturePrior, noise_std: f64) -> Result<Self> {
         let components = prior.components();
-        require(
-            components.len() <= 256,
-            "the number of components",
-            components.len() as f64,
-            "at most 256",
-        )?;
+        at_most("the mixture", components.len() as u128, MOST_COMPONENTS)?;
         let heaviest = components.iter().fold(0.0, |most, c| c.weight.max(most));
         let total: f64 = components.iter().map(|c| c.weight / heaviest).sum();
         let weights: Vec<f64> = components
@@ -169,8 +167,19 @@ impl Scenario for ScalarPrior {
     type Draw = ScalarDraw;
 
     fn contenders(&self) -> Vec<Contender> {
+        let parameters = match &self.prior {
+            &Prior::Uniform { low, high, .. } => vec![low, high],
+            Prior::Mixture { prior, .. } => {
+                let components = prior.components().iter();
+                components
+                    .flat_map(|c| [c.weight, c.mean, c.variance])
+                    .collect()
+            }
+        };
         vec![
-            Contender::new("MMSE", Some(self.mmse)),
+            Contender::new("MMSE", Some(self.mmse))
+                .with_parameters(parameters)
+                .with_parameters([self.noise_std]),
             Contender::new("LMMSE", Some(self.gain * self.noise_std.powi(2))),
         ]
     }

@@ -79,7 +79,11 @@ impl Scenario for SensorNetwork {
     fn contenders(&self) -> Vec<Contender> {
         let named = ["alone", "gossip", "centre"].iter().zip(&self.estimators);
         named
-            .map(|(name, (_, model))| Contender::new(name, Some(model.mse(Estimator::Mmse))))
+            .map(|(name, (weights, model))| {
+                Contender::new(name, Some(model.mse(Estimator::Mmse)))
+                    .with_parameters([model.dim() as f64])
+                    .with_parameters(weights.iter().chain(&self.noise_stds).copied())
+            })
             .collect()
     }
 

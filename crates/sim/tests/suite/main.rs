@@ -1,4 +1,6 @@
 //! Tests of the public interface.
 
+mod merging;
+mod rare_events;
 mod runner;
 mod scenarios;

@@ -1,5 +1,5 @@
 use sim::rand::Rng;
-use sim::scenario::{Letter, LetterNorms, Scenario};
+use sim::scenario::{NormsOnly, Scenario, VectorNorm};
 use sim::{Comparison, Error, Measured, Runner, Trial, TrialRng};
 use std::sync::Mutex;
 
@@ -55,7 +55,7 @@ fn summaries_and_their_standard_errors_match_closed_forms() {
 
 #[test]
 fn a_seed_gives_the_same_bits_on_any_number_of_threads() {
-    let scenario = Letter::new(5, 1.0).unwrap();
+    let scenario = VectorNorm::new(5, 1.0).unwrap();
     let run = |threads, seed| {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -103,14 +103,12 @@ fn ranges_merge_to_the_whole_run() {
             .contains("share trials")
     );
     assert_eq!(merged, before);
-    let letter = |seed, noise_std| {
+    let norms = |seed, noise_std| {
         Runner::new(seed, 10)
-            .simulate(&LetterNorms::new(2, noise_std).unwrap())
+            .simulate(&NormsOnly::new(2, noise_std).unwrap())
             .unwrap()
     };
-    assert!(
-        merged.merge(&letter(9, 1.0)).is_err() && letter(1, 1.0).merge(&letter(2, 2.0)).is_err()
-    );
+    assert!(merged.merge(&norms(9, 1.0)).is_err() && norms(1, 1.0).merge(&norms(2, 2.0)).is_err());
 }
 
 #[test]
@@ -130,8 +128,13 @@ fn vectorised_batches_equal_single_trials() {
             assert_eq!(a.coverage(), b.coverage());
         }
     }
-    check(&Letter::new(11, 0.7).unwrap().with_intervals(0.8).unwrap());
-    check(&LetterNorms::new(1, 2.0).unwrap());
+    check(
+        &VectorNorm::new(11, 0.7)
+            .unwrap()
+            .with_intervals(0.8)
+            .unwrap(),
+    );
+    check(&NormsOnly::new(1, 2.0).unwrap());
 }
 
 #[test]
@@ -139,12 +142,12 @@ fn a_run_stops_at_its_precision_and_reports_progress() {
     let seen = Mutex::new(Vec::new());
     let record = |progress: sim::Progress| seen.lock().unwrap().push(progress.done);
     let runner = Runner::new(5, u64::MAX)
-        .until_std_error(1e-3)
+        .until_std_error(5e-4)
         .on_progress(&record);
     let mean = runner.mean(|rng| rng.random()).unwrap();
-    assert!(mean.agrees_with(0.5, 4.0) && (0.99e-3..=1e-3).contains(&mean.std_error));
+    assert!(mean.agrees_with(0.5, 4.0) && (4.95e-4..=5e-4).contains(&mean.std_error));
     let seen = seen.lock().unwrap();
-    assert!(seen.is_sorted() && (82_000..86_000).contains(seen.last().unwrap()));
+    assert!(seen.is_sorted() && (330_000..338_000).contains(seen.last().unwrap()));
 }
 
 #[test]
@@ -200,13 +203,13 @@ fn bad_runs_are_refused_by_name() {
         message(run(Trial::new([1.0]).estimate([1.0, 2.0]))).contains("Estimate has 2 numbers")
     );
     assert!(message(run(Trial::new([1.0]).interval([0.0], [2.0]))).contains("follow its estimate"));
-    assert!(message(run(Trial::new([0.0; 5000]).estimate([0.0; 5000]))).contains("statistics"));
-    assert!(message(run(Trial::new([1e300]).estimate([0.0]))).contains("range of f64"));
-    let refused = runner
-        .starting_at(7)
-        .compare(&["a"], |_| Letter::new(0, 1.0).map(|_| Trial::new([0.0])));
+    let wide = |_: &mut TrialRng| Ok(Trial::new([0.0; 5000]).estimate([0.0; 5000]));
+    assert!(message(runner.with_matrices().compare(&["a"], wide)).contains("statistics"));
+    assert!(message(run(Trial::new([1e300]).estimate([0.0]))).contains("floating-point range"));
+    let refused = runner.starting_at(7).compare(&["a"], |_| {
+        VectorNorm::new(0, 1.0).map(|_| Trial::new([0.0]))
+    });
     assert!(message(refused).starts_with("trial 7: dim is 0"));
-    assert!(message(run(Trial::new([1e-90]).estimate([0.0]))).contains("range of f64"));
     let ragged = runner.compare(&["a"], |rng| {
         Ok(Trial::new([0.0])
             .estimate([0.0])
@@ -221,69 +224,4 @@ fn bad_runs_are_refused_by_name() {
             .to_string()
             .contains("[\"a\"]")
     );
-}
-
-#[cfg(feature = "serde")]
-#[test]
-fn a_stored_result_of_version_1_opens_and_merges() {
-    // Two trials with errors 1 and 3.
-    const STORED: &str = concat!(
-        r#"{"version":1,"runs":[[1,{"start":0,"end":2}]],"estimators":[{"contender":{"name":"a","exact_mse":null,"setting":""},"#,
-        r#""trials":2,"moments":{"mean":[2.0],"sums":[[2.0,0.0,2.0]]},"mse":[5.0,32.0],"orthogonality":[],"#,
-        r#""coverage":[]}],"differences":[]}"#
-    );
-    let mut result: Comparison = serde_json::from_str(STORED).unwrap();
-    assert_eq!(serde_json::to_string(&result).unwrap(), STORED);
-    result
-        .merge(
-            &Runner::new(2, 1)
-                .compare(&["a"], |_| Ok(Trial::new([0.0]).estimate([5.0])))
-                .unwrap(),
-        )
-        .unwrap();
-    assert_eq!(
-        (
-            result.estimators()[0].bias()[0].value,
-            result.estimators()[0].covariance()[[0, 0]].value
-        ),
-        (3.0, 4.0)
-    );
-    for (from, to) in [
-        ("\"version\":1", "\"version\":2"),
-        ("32.0", "-1.0"),
-        ("[2.0],", "[2.0,1.0],"),
-    ] {
-        assert!(serde_json::from_str::<Comparison>(&STORED.replace(from, to)).is_err());
-    }
-}
-
-#[test]
-fn a_rare_event_does_not_end_a_run_before_it_is_seen() {
-    for seed in 0..20 {
-        let runner = Runner::new(seed, 100_000_000).until_std_error(1e-4);
-        assert!(
-            runner
-                .mean(|rng| f64::from(rng.random::<f64>() < 1e-3))
-                .unwrap()
-                .agrees_with(1e-3, 5.0)
-        );
-    }
-    assert_eq!(
-        Runner::new(1, u64::MAX)
-            .until_std_error(1e-4)
-            .mean(|_| 2.0)
-            .unwrap()
-            .value,
-        2.0
-    );
-}
-
-#[test]
-fn results_of_different_settings_do_not_merge() {
-    let run = |seed, level| {
-        Runner::new(seed, 10)
-            .simulate(&Letter::new(2, 1.0).unwrap().with_intervals(level).unwrap())
-            .unwrap()
-    };
-    assert!(run(1, 0.5).merge(&run(2, 0.5)).is_ok() && run(1, 0.5).merge(&run(2, 0.9)).is_err());
 }

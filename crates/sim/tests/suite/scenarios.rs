@@ -9,6 +9,11 @@ use sim::{Comparison, Errors, Runner};
 
 const STD_ERRORS: f64 = 4.0;
 
+/// Any seed must do: set `SEED` to try another.
+fn seed() -> u64 {
+    std::env::var("SEED").map_or(11, |seed| seed.parse().unwrap())
+}
+
 /// Checks every exact value, and that `wrong`, put in the place of `right`, would fail.
 #[track_caller]
 fn check<S: Scenario>(
@@ -16,7 +21,7 @@ fn check<S: Scenario>(
     right: &str,
     wrong: impl Fn(&S::Draw) -> Vec<f64> + Sync,
 ) -> Comparison {
-    let result = Runner::new(11, 100_000)
+    let result = Runner::new(seed(), 200_000)
         .challenge(scenario, "wrong", wrong)
         .unwrap();
     let (wrong, own) = result.estimators().split_last().unwrap();
@@ -54,7 +59,10 @@ fn loses_to(result: &Comparison, worse: &str, better: &str) -> bool {
 #[test]
 fn the_letter_with_full_vectors() {
     let assuming_less_noise = NormModel::new(3, 1.4).unwrap();
-    let scenario = Letter::new(3, 2.0).unwrap().with_intervals(0.9).unwrap();
+    let scenario = VectorNorm::new(3, 2.0)
+        .unwrap()
+        .with_intervals(0.9)
+        .unwrap();
     let result = check(&scenario, "optimal", |draw| {
         vec![
             assuming_less_noise
@@ -65,8 +73,8 @@ fn the_letter_with_full_vectors() {
     assert!(
         result.estimator("optimal").unwrap().coverage().unwrap()[0].agrees_with(0.9, STD_ERRORS)
     );
-    assert!(is_orthogonal(&result, "optimal") && !is_orthogonal(&result, "plug-in 2"));
-    assert!(loses_to(&result, "plug-in 2", "optimal"));
+    assert!(is_orthogonal(&result, "optimal") && !is_orthogonal(&result, "root mean square"));
+    assert!(loses_to(&result, "root mean square", "optimal"));
 }
 
 #[test]
@@ -82,11 +90,7 @@ fn the_letter_at_any_dimension() {
                     + bias,
             ]
         };
-        check(
-            &LetterNorms::new(dim, noise_std).unwrap(),
-            "optimal",
-            biased,
-        );
+        check(&NormsOnly::new(dim, noise_std).unwrap(), "optimal", biased);
     }
 }
 
@@ -194,7 +198,7 @@ fn choosing_the_strongest_user() {
         });
         chosen.map(|user| draw.powers[user])
     };
-    let result = Runner::new(12, 50_000)
+    let result = Runner::new(seed(), 50_000)
         .challenge(&equal, "wrong", by_real_part)
         .unwrap();
     let agreement = result
@@ -205,7 +209,7 @@ fn choosing_the_strongest_user() {
 
     let unequal = UserSelection::new(4, &[0.3, 0.3, 1.0, 2.0]).unwrap();
     assert!(loses_to(
-        &Runner::new(12, 10_000).simulate(&unequal).unwrap(),
+        &Runner::new(seed(), 10_000).simulate(&unequal).unwrap(),
         "largest pilot",
         "posterior"
     ));
@@ -253,17 +257,20 @@ fn sensors_at_a_centre_and_by_gossip() {
 
 #[test]
 fn awkward_parameters_give_a_finite_result_or_an_error() {
-    fn run(scenario: sim::Result<impl Scenario>) {
-        if let Ok(result) = scenario.and_then(|scenario| Runner::new(1, 20).simulate(&scenario)) {
-            assert!(
-                result
-                    .estimators()
-                    .iter()
-                    .all(|e| e.mse().value >= 0.0 && e.exact_mse().is_none_or(|mse| mse >= 0.0))
-            );
+    /// `+` for a sound result, and `-` for an error.
+    fn run(scenario: sim::Result<impl Scenario>) -> char {
+        let Ok(result) = scenario.and_then(|scenario| Runner::new(1, 20).simulate(&scenario))
+        else {
+            return '-';
+        };
+        for errors in result.estimators() {
+            let mse = errors.mse();
+            assert!(mse.value >= 0.0 && mse.std_error > 0.0 && mse.std_error.is_finite());
+            assert!(errors.exact_mse().is_none_or(|mse| mse >= 0.0));
         }
+        '+'
     }
-    for value in [
+    let values = [
         f64::NAN,
         f64::INFINITY,
         -1.0,
@@ -271,22 +278,52 @@ fn awkward_parameters_give_a_finite_result_or_an_error() {
         5e-324,
         1e-300,
         1e-100,
+        1.0,
         1e50,
         1e300,
-    ] {
-        for size in [0, 2, usize::MAX] {
-            run(Letter::new(size, value));
-            run(LetterNorms::new(size, value).and_then(|scenario| scenario.with_intervals(0.5)));
-            run(UserSelection::new(size, &[value, 1.0]));
-            run(SensorNetwork::new(size, &[value, 1.0], 2));
-            run(SensorNetwork::new(2, &[1.0, value], size));
-        }
-        run(ScalarPrior::uniform(0.0, value, 1.0));
-        run(ScalarPrior::uniform(0.0, 1.0, value));
-        run(ScalarPrior::mixture(
-            &MixturePrior::discrete(&[0.0, 1.0], &[1.0, 2.0]).unwrap(),
-            value,
-        ));
+    ];
+    let outcomes = |run: &dyn Fn(f64) -> char| values.map(run).iter().collect::<String>();
+    let binary = MixturePrior::discrete(&[0.0, 1.0], &[1.0, 2.0]).unwrap();
+    let intervals = |scenario: NormsOnly| scenario.with_intervals(0.5);
+    let found = [
+        outcomes(&|std| run(VectorNorm::new(2, std))),
+        outcomes(&|std| run(NormsOnly::new(2, std).and_then(intervals))),
+        outcomes(&|std| run(UserSelection::new(2, &[std, 1.0]))),
+        outcomes(&|std| run(SensorNetwork::new(2, &[std, 1.0], 2))),
+        outcomes(&|high| run(ScalarPrior::uniform(0.0, high, 1.0))),
+        outcomes(&|std| run(ScalarPrior::uniform(0.0, 1.0, std))),
+        outcomes(&|std| run(ScalarPrior::mixture(&binary, std))),
+    ];
+    // As each constructor's documentation says.
+    let expected = [
+        "---+---++-",
+        "---+---++-",
+        "---+++++++",
+        "---+++++++",
+        "----+++++-",
+        "------+++-",
+        "------+++-",
+    ];
+    assert_eq!(found, expected);
+    for size in [0, usize::MAX] {
+        assert_eq!(run(VectorNorm::new(size, 1.0)), '-');
+        assert_eq!(run(UserSelection::new(size, &[1.0])), '-');
+        assert_eq!(run(SensorNetwork::new(size, &[1.0], 2)), '-');
     }
-    assert!(Letter::new(1 << 40, 1.0).is_err() && UserSelection::new(1, &[]).is_err());
+    assert_eq!(run(SensorNetwork::new(2, &[1.0, 2.0], 0)), '+');
+    assert_eq!(run(SensorNetwork::new(2, &[1.0, 2.0], usize::MAX)), '-');
+    assert_eq!(run(UserSelection::new(1, &[])), '-');
+}
+
+#[test]
+fn the_names_of_version_0_1_still_work() {
+    let runner = Runner::new(1, 10);
+    let result = runner.simulate(&LetterNorms::new(3, 1.0).unwrap()).unwrap();
+    assert_eq!(
+        result.estimator("plug-in 2").unwrap().name(),
+        "root mean square"
+    );
+    let first = |draw: &LetterDraw| [draw.y[0]];
+    let result = runner.challenge(&Letter::new(3, 1.0).unwrap(), "first", first);
+    assert!(result.unwrap().mse_difference("plug-in 1", "first").is_ok());
 }

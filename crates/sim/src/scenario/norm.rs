@@ -1,4 +1,4 @@
-//! The letter's experiment: ‖X‖ from Y = X + N, with X ~ N(0, I).
+//! The norm of a noisy vector: ‖X‖ from Y = X + N, with X ~ N(0, I).
 
 use super::{Contender, Scenario, check_size};
 use crate::error::{Result, require};
@@ -10,6 +10,13 @@ use ndarray_rand::rand_distr::{Gamma, StandardNormal};
 use norm_est::{Estimator, NormModel};
 use rand::{Rng, RngCore};
 use std::ops::Range;
+
+const ESTIMATORS: [(&str, Estimator); 4] = [
+    ("MLE", Estimator::Mle),
+    ("norm of mean", Estimator::NormOfMean),
+    ("root mean square", Estimator::RootMeanSquare),
+    ("optimal", Estimator::Mmse),
+];
 
 /// The four estimators, which see a draw only through its two norms.
 #[derive(Debug, Clone)]
@@ -44,9 +51,10 @@ impl Estimators {
     }
 
     fn contenders(&self) -> Vec<Contender> {
-        Estimator::ALL
-            .map(|e| {
-                Contender::new(&e.to_string(), Some(self.model.mse(e)))
+        ESTIMATORS
+            .map(|(name, estimator)| {
+                Contender::new(name, Some(self.model.mse(estimator)))
+                    .with_parameters([self.model.noise_std()])
                     .with_setting((self.model.dim(), self.level))
             })
             .into()
@@ -61,7 +69,7 @@ impl Estimators {
 
     fn trial(&self, x_norm: f64, y_norm: f64) -> Result<Trial> {
         let mut trial = Trial::new([x_norm]).data([y_norm]);
-        for estimator in Estimator::ALL {
+        for (_, estimator) in ESTIMATORS {
             trial = trial.estimate([self.model.estimate_from_norm(estimator, y_norm)?]);
         }
         let interval = self
@@ -77,7 +85,7 @@ impl Estimators {
     fn batch(&self, x_norms: &[f64], y_norms: &[f64]) -> Result<Batch> {
         let mut values = Vec::with_capacity(8 * x_norms.len());
         values.extend(x_norms.iter().chain(y_norms));
-        for estimator in Estimator::ALL {
+        for (_, estimator) in ESTIMATORS {
             values.extend(
                 self.model
                     .estimate_from_norms(estimator, aview1(y_norms))?
@@ -110,20 +118,20 @@ impl Estimators {
     }
 }
 
-/// The letter's model, drawing every entry of X and N. The data of a trial is ‖y‖.
+/// ‖X‖ from Y = X + N, with X ~ N(0, I) and white N, drawing every entry. The data of a trial is ‖y‖.
 #[derive(Debug, Clone)]
-pub struct Letter(Estimators);
+pub struct VectorNorm(Estimators);
 
-/// One draw of [`Letter`].
+/// One draw of [`VectorNorm`].
 #[derive(Debug, Clone, PartialEq)]
-pub struct LetterDraw {
+pub struct VectorDraw {
     /// The signal, whose norm is the truth.
     pub x: Array1<f64>,
     /// The observation.
     pub y: Array1<f64>,
 }
 
-impl Letter {
+impl VectorNorm {
     /// The experiment in `dim` dimensions.
     ///
     /// # Errors
@@ -159,14 +167,14 @@ impl Letter {
     }
 }
 
-impl Scenario for Letter {
-    type Draw = LetterDraw;
+impl Scenario for VectorNorm {
+    type Draw = VectorDraw;
 
     fn contenders(&self) -> Vec<Contender> {
         self.0.contenders()
     }
 
-    fn draw(&self, rng: &mut TrialRng) -> LetterDraw {
+    fn draw(&self, rng: &mut TrialRng) -> VectorDraw {
         let (key, dim, noise_std) = (rng.next_u64(), self.0.model.dim(), self.0.model.noise_std());
         let [mut xs, mut ys] = [(); 2].map(|()| Vec::with_capacity(dim + LANES));
         dispatch!(Level::new(), simd => for at in (0..dim).step_by(LANES) {
@@ -178,10 +186,10 @@ impl Scenario for Letter {
             entries.truncate(dim);
             Array1::from(entries)
         });
-        LetterDraw { x, y }
+        VectorDraw { x, y }
     }
 
-    fn trial(&self, LetterDraw { x, y }: &LetterDraw) -> Result<Trial> {
+    fn trial(&self, VectorDraw { x, y }: &VectorDraw) -> Result<Trial> {
         self.0.trial(x.dot(x).sqrt(), y.dot(y).sqrt())
     }
 
@@ -201,18 +209,18 @@ impl Scenario for Letter {
     }
 }
 
-/// The letter's model, drawing only ‖X‖ and ‖Y‖, at a cost that does not depend on the dimension.
+/// The model of [`VectorNorm`], drawing only ‖X‖ and ‖Y‖, at a cost that does not depend on the dimension.
 ///
 /// With A ~ χ²(n), B ~ χ²(n − 1) and Z standard normal, ‖X‖² = A and ‖Y‖² = (√A + σZ)² + σ²B. The
 /// data of a trial is ‖y‖.
 #[derive(Debug, Clone)]
-pub struct LetterNorms {
+pub struct NormsOnly {
     estimators: Estimators,
     /// The laws of A and B; there is no B in one dimension.
     squares: [Option<Gamma<f64>>; 2],
 }
 
-/// One draw of [`LetterNorms`].
+/// One draw of [`NormsOnly`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct NormsDraw {
     /// The truth.
@@ -221,7 +229,7 @@ pub struct NormsDraw {
     pub y_norm: f64,
 }
 
-impl LetterNorms {
+impl NormsOnly {
     /// The experiment in `dim` dimensions.
     ///
     /// # Errors
@@ -246,7 +254,7 @@ impl LetterNorms {
     }
 }
 
-impl Scenario for LetterNorms {
+impl Scenario for NormsOnly {
     type Draw = NormsDraw;
 
     fn contenders(&self) -> Vec<Contender> {
