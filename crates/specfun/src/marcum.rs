@@ -7,7 +7,7 @@ use std::f64::consts::{LN_2, PI};
 
 use crate::bessel::debye;
 use crate::elementary::{NEGLIGIBLE, hypot, ln_gap, polynomial, series_tail};
-use crate::erf::gaussian_q;
+use crate::erf::erfcx;
 use crate::gamma::{LN_SQRT_TAU, ln_gamma_1p};
 use crate::incomplete_gamma::{Tail, gamma_q, poisson, upper_over_poisson};
 use crate::scaled::Scaled;
@@ -15,6 +15,8 @@ use crate::wide::Wide;
 
 /// From this curvature on, the integrand is negligible where the loop meets the branch cut.
 const SHARP_PEAK: f64 = 20.0;
+/// Below minus this, a logarithm is its leading exponent to rounding.
+const EXPONENT_ALONE: f64 = 1e20;
 
 /// The generalised Marcum function Qₘ(a, b), for real order m > 0 and a, b ≥ 0.
 ///
@@ -26,7 +28,7 @@ const SHARP_PEAK: f64 = 20.0;
 /// assert!((specfun::marcum_q(1.0, 0.0, 3.0) - (-4.5f64).exp()).abs() < 1e-16);
 /// ```
 pub fn marcum_q(m: f64, a: f64, b: f64) -> f64 {
-    marcum_tail(Tail::Upper, m, a, b)
+    marcum_tail(Tail::Upper, m, a, b).value()
 }
 
 /// The complement 1 - Qₘ(a, b) of [`marcum_q`], accurate however small it is.
@@ -35,7 +37,21 @@ pub fn marcum_q(m: f64, a: f64, b: f64) -> f64 {
 /// assert!((specfun::marcum_p(1.0, 0.0, 1e-20) / 0.5e-40 - 1.0).abs() < 1e-15);
 /// ```
 pub fn marcum_p(m: f64, a: f64, b: f64) -> f64 {
-    marcum_tail(Tail::Lower, m, a, b)
+    marcum_tail(Tail::Lower, m, a, b).value()
+}
+
+/// ln Qₘ(a, b), which stays finite where [`marcum_q`] underflows, and accurate where it is near 1.
+///
+/// ```
+/// assert!((specfun::ln_marcum_q(1.0, 0.0, 45.0) + 1012.5).abs() < 1e-12);
+/// ```
+pub fn ln_marcum_q(m: f64, a: f64, b: f64) -> f64 {
+    marcum_tail(Tail::Upper, m, a, b).ln()
+}
+
+/// The logarithm of [`marcum_p`], in the same way.
+pub fn ln_marcum_p(m: f64, a: f64, b: f64) -> f64 {
+    marcum_tail(Tail::Lower, m, a, b).ln()
 }
 
 /// ln(-∂Qₘ(a, b)/∂b), the log density at b of the law of [`marcum_q`], for m > 0 and a, b ≥ 0.
@@ -84,12 +100,51 @@ fn is_in_domain(m: f64, a: f64, b: f64) -> bool {
     m > 0.0 && a >= 0.0 && b >= 0.0 && b.min(m.max(a)) < f64::INFINITY
 }
 
-fn marcum_tail(tail: Tail, m: f64, a: f64, b: f64) -> f64 {
-    if !is_in_domain(m, a, b) {
-        return f64::NAN;
+/// A probability, as itself or as what it lacks of 1, whichever was computed.
+#[derive(Clone, Copy)]
+pub(crate) enum Mass {
+    Of(Scaled),
+    AllBut(Scaled),
+}
+
+impl Mass {
+    pub(crate) fn value(self) -> f64 {
+        match self {
+            Self::Of(mass) => mass.value().clamp(0.0, 1.0),
+            Self::AllBut(rest) => 1.0 - rest.value().clamp(0.0, 1.0),
+        }
     }
+
+    pub(crate) fn ln(self) -> f64 {
+        match self {
+            Self::Of(mass) => mass.ln().clamp(f64::NEG_INFINITY, 0.0),
+            Self::AllBut(rest) => (-rest.value()).ln_1p(),
+        }
+    }
+}
+
+pub(crate) fn marcum_tail(tail: Tail, m: f64, a: f64, b: f64) -> Mass {
+    let (known, mass) = smaller_tail(m, a, b);
+    if known == tail {
+        Mass::Of(mass)
+    } else {
+        Mass::AllBut(mass)
+    }
+}
+
+/// A tail that is not near 1, so that the other follows from it.
+fn smaller_tail(m: f64, a: f64, b: f64) -> (Tail, Scaled) {
+    if !is_in_domain(m, a, b) {
+        return (Tail::Lower, f64::NAN.into());
+    }
+    let away_from_a = if b > a { Tail::Upper } else { Tail::Lower };
     if b == 0.0 || m.max(a).max(b) == f64::INFINITY {
-        return tail.given(Tail::Lower, f64::from(b == f64::INFINITY));
+        let empty = if b == f64::INFINITY {
+            Tail::Upper
+        } else {
+            Tail::Lower
+        };
+        return (empty, 0.0.into());
     }
     let curvature = hypot(m, a * b);
     if curvature >= SHARP_PEAK {
@@ -99,39 +154,39 @@ fn marcum_tail(tail: Tail, m: f64, a: f64, b: f64) -> f64 {
         } else {
             Tail::Upper
         };
-        return tail.given(smaller, saddle.smaller_tail(m, curvature));
+        return (smaller, saddle.smaller_tail(m, curvature));
     }
     let (x, y) = (0.5 * a * a, 0.5 * b * b);
-    if a.max(b) > 50.0 {
-        return tail.given(Tail::Lower, f64::from(b > a));
+    if x.max(y) > EXPONENT_ALONE {
+        return (away_from_a, Scaled::new(1.0, -x - y));
     }
     if b < 1e-100 {
         // Only the first term counts, and y may have underflowed.
         let ln_lower = m * (2.0 * b.ln() - LN_2) - ln_gamma_1p(m) - x;
-        return if tail == Tail::Lower {
-            ln_lower.exp()
+        return if ln_lower < -LN_2 {
+            (Tail::Lower, Scaled::new(1.0, ln_lower))
         } else {
-            -ln_lower.exp_m1()
+            (Tail::Upper, (-ln_lower.exp_m1()).into())
         };
     }
     if y < m + x {
         let lower = lower_series(m, x, y);
         // A law with a small mean has most of its mass far below that mean.
-        if tail == Tail::Lower || lower < 0.7 {
-            return tail.given(Tail::Lower, lower.min(1.0));
+        if lower.value() < 0.7 {
+            return (Tail::Lower, lower);
         }
     }
     // The rounding of y would cost as many digits as the tail is deep: undo it to first order.
     let slope = (0.5 * (m + curvature) / y - 1.0).min(0.0);
     let rounding = 0.5 * Wide::product(b, b).lo;
-    tail.given(
+    (
         Tail::Upper,
-        upper_series(m, x, y) * (1.0 + slope * rounding),
+        upper_series(m, x, y).times_exp(slope * rounding),
     )
 }
 
 /// Σₖ poisson(m + k, y) times the probability that a Poisson(x) count is at most k.
-fn lower_series(m: f64, x: f64, y: f64) -> f64 {
+fn lower_series(m: f64, x: f64, y: f64) -> Scaled {
     let (mut newest, mut term, mut sum, mut k) = (1.0, 1.0, 1.0, 0.0);
     while term > NEGLIGIBLE * sum {
         k += 1.0;
@@ -140,11 +195,11 @@ fn lower_series(m: f64, x: f64, y: f64) -> f64 {
         term = term * step + newest;
         sum += term;
     }
-    (poisson(m, y) * Scaled::new(sum, -x)).value()
+    poisson(m, y) * Scaled::new(sum, -x)
 }
 
 /// The Poisson(x) mixture over k of Q(m + k, y), stepped upwards by DLMF 8.8.6.
-fn upper_series(m: f64, x: f64, y: f64) -> f64 {
+fn upper_series(m: f64, x: f64, y: f64) -> Scaled {
     let unit = poisson(m, y);
     let is_far = y > 1.1 * m.max(1.0);
     let mut term = if is_far {
@@ -160,7 +215,7 @@ fn upper_series(m: f64, x: f64, y: f64) -> f64 {
         rise *= step * (y / (m + k));
         sum += term;
         if term <= NEGLIGIBLE * sum || term.is_nan() {
-            return (unit * Scaled::new(sum, -x)).value();
+            return unit * Scaled::new(sum, -x);
         }
     }
 }
@@ -217,7 +272,7 @@ impl Saddle {
 
     /// The midpoint rule on the circle through the saddle, where at angle θ the exponent has
     /// fallen by curvature·(1 - cos θ) and turned by m (θ - sin θ). It takes 12 to 20 nodes.
-    fn smaller_tail(&self, m: f64, curvature: f64) -> f64 {
+    fn smaller_tail(&self, m: f64, curvature: f64) -> Scaled {
         const DEPTH: f64 = 36.0;
         let Self {
             excess,
@@ -225,16 +280,24 @@ impl Saddle {
             exponent,
             distance,
         } = *self;
-        if exponent.hi < -760.0 {
-            return 0.0;
+        if exponent.hi < -EXPONENT_ALONE {
+            return Scaled::new(1.0, exponent.hi);
         }
         if curvature > 1e42 {
-            return gaussian_q((-2.0 * exponent.hi).max(0.0).sqrt());
+            let depth = (-exponent.hi).max(0.0);
+            return Scaled::new(0.5 * erfcx(depth.sqrt()), -depth);
         }
         // With n nodes on the circle, the error comes from the orders m ± n.
         let nodes = (2.0 * DEPTH * curvature).sqrt() + DEPTH / 3.0;
         let mut angle = Angle::small(PI / nodes);
         let step = angle.plus(angle);
+        // Far below the law the saddle is too distant to square, so lengths are relative to it.
+        let near = 1.0 / position.clamp(1.0, 1e150);
+        let (offset, position) = if position < 1e150 {
+            (excess * near, position * near)
+        } else {
+            (1.0, 1.0)
+        };
         let mut sum = 0.0;
         while curvature * angle.versine < DEPTH {
             let angles = [(); LANES].map(|()| {
@@ -246,15 +309,17 @@ impl Saddle {
                 angles.map(|a| m * a.lag),
             );
             for (i, Angle { sine, versine, .. }) in angles.into_iter().enumerate() {
-                let real = sine * im[i] - (excess + versine) * re[i];
-                sum += real / (excess * excess + 2.0 * position * versine);
+                let real = near * (sine * im[i] - versine * re[i]) - offset * re[i];
+                sum += real / (offset * offset + 2.0 * position * near * versine);
             }
         }
         let side = if distance < 0.0 { -2.0 } else { 2.0 };
-        let integral = Scaled::exp(exponent).value() * (side * position * sum / nodes);
+        let integral = Scaled::exp(exponent) * (side * position * sum / nodes);
         if nodes > distance.abs() {
             // The pole at s = 1 is near enough to disturb the rule, by exactly this much.
-            integral + 1.0 / (1.0 + (nodes * excess.ln_1p().abs()).exp())
+            let depth = nodes * excess.ln_1p().abs();
+            let pole = (-depth - integral.exponent).exp() / (1.0 + (-depth).exp());
+            Scaled::new(integral.factor + pole, integral.exponent)
         } else {
             integral
         }
