@@ -3,65 +3,51 @@
 /// Why a model could not be built or applied.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message spells out its fields")]
 pub enum Error {
     /// A number is outside its domain.
-    #[error("{name} is {value:?}, expected {expected}")]
-    Domain {
-        /// The argument.
-        name: &'static str,
-        /// What it was.
+    #[error("{argument} is {value:?}, expected {expected}")]
+    OutOfRange {
+        argument: &'static str,
         value: f64,
-        /// Its domain.
         expected: &'static str,
     },
-    /// A count is too small or too large.
-    #[error("{name} is {value}, expected {}", describe_range(*least, *most))]
-    Count {
-        /// The argument.
-        name: &'static str,
-        /// What it was.
-        value: usize,
-        /// The smallest count allowed.
-        least: usize,
-        /// The largest count allowed.
-        most: usize,
+    /// There are too few entries or rows.
+    #[error("{argument} is {found}, expected at least {minimum}")]
+    TooFew {
+        argument: &'static str,
+        found: usize,
+        minimum: usize,
+    },
+    /// The job is beyond a stated size limit.
+    #[error("{what} is {size}, expected at most {limit}")]
+    TooLarge {
+        what: &'static str,
+        size: u128,
+        limit: usize,
     },
     /// Data has the wrong length.
-    #[error("{name} has length {found}, expected {expected}")]
+    #[error("{argument} has length {found}, expected {expected}")]
     Length {
-        /// The argument.
-        name: &'static str,
-        /// Its length.
+        argument: &'static str,
         found: usize,
-        /// The length that the model needs.
         expected: usize,
     },
-    /// Data holds a NaN or an infinity.
-    #[error("entry {index} of {name}{} is {value}, expected a finite number", in_row(*row))]
+    /// Data holds a NaN or an infinity. Rows and entries are counted from 0.
+    #[error("entry {index} of {argument}{} is {value}, expected a finite number", in_row(*row))]
     NotFinite {
-        /// The argument.
-        name: &'static str,
-        /// The row, in a batch, counted from 0.
+        argument: &'static str,
         row: Option<usize>,
-        /// The entry within the vector, counted from 0.
         index: usize,
-        /// What it was.
         value: f64,
     },
     /// A batch of norms holds a negative one.
     #[error("the norm in row {row} is {value:?}, expected a number ≥ 0")]
-    NegativeNorm {
-        /// The row, counted from 0.
-        row: usize,
-        /// What it was.
-        value: f64,
-    },
+    NegativeNorm { row: usize, value: f64 },
     /// The data is finite but the result is not.
-    #[error("{name}{} exceeds the range of f64; rescale the data", in_row(*row))]
+    #[error("{what}{} exceeds the range of f64; rescale the data", in_row(*row))]
     Overflow {
-        /// The quantity.
-        name: &'static str,
-        /// The row, in a batch, counted from 0.
+        what: &'static str,
         row: Option<usize>,
     },
     /// Only ‖y‖ was given, which does not determine the estimate under a nonzero prior mean.
@@ -72,22 +58,14 @@ pub enum Error {
     OtherModel,
     /// No noise level gives this MMSE.
     #[error("target_mmse is {target:?}, but only values in [0, {limit:?}) are reachable")]
-    Unreachable {
-        /// The MMSE asked for.
-        target: f64,
-        /// The MMSE under infinite noise: the prior variance of the norm.
-        limit: f64,
-    },
+    Unreachable { target: f64, limit: f64 },
     /// The result does not fit in memory.
-    #[error("cannot allocate a result of {len} numbers")]
-    TooLarge {
-        /// How many numbers it would hold.
-        len: usize,
-    },
+    #[error("cannot allocate {what} of {entries} numbers")]
+    OutOfMemory { what: &'static str, entries: usize },
     /// The linear model behind a [`CorrelatedModel`](crate::CorrelatedModel) is not valid.
     #[cfg(feature = "correlated")]
     #[error(transparent)]
-    Linear(#[from] lmmse::Error),
+    Lmmse(#[from] lmmse::Error),
 }
 
 /// A result with this crate's [`Error`].
@@ -97,25 +75,18 @@ fn in_row(row: Option<usize>) -> String {
     row.map_or_else(String::new, |row| format!(" in row {row}"))
 }
 
-fn describe_range(least: usize, most: usize) -> String {
-    match most {
-        usize::MAX => format!("at least {least}"),
-        _ => format!("{least} to {most}"),
-    }
-}
-
 #[inline]
 pub(crate) fn require(
     holds: bool,
-    name: &'static str,
+    argument: &'static str,
     value: f64,
     expected: &'static str,
 ) -> Result<f64> {
     if holds {
         Ok(value)
     } else {
-        Err(Error::Domain {
-            name,
+        Err(Error::OutOfRange {
+            argument,
             value,
             expected,
         })
@@ -123,11 +94,11 @@ pub(crate) fn require(
 }
 
 #[inline]
-pub(crate) fn non_negative(name: &'static str, value: f64) -> Result<f64> {
+pub(crate) fn non_negative(argument: &'static str, value: f64) -> Result<f64> {
     // `abs` turns -0 into 0, which matters to whatever divides by it.
     require(
         (0.0..f64::INFINITY).contains(&value),
-        name,
+        argument,
         value,
         "a finite number ≥ 0",
     )
@@ -135,26 +106,34 @@ pub(crate) fn non_negative(name: &'static str, value: f64) -> Result<f64> {
 }
 
 #[inline]
-pub(crate) fn count(name: &'static str, value: usize, least: usize, most: usize) -> Result<usize> {
-    if (least..=most).contains(&value) {
-        Ok(value)
-    } else {
-        Err(Error::Count {
-            name,
-            value,
-            least,
-            most,
-        })
+pub(crate) fn count(
+    argument: &'static str,
+    value: usize,
+    least: usize,
+    most: usize,
+) -> Result<usize> {
+    match value {
+        _ if value < least => Err(Error::TooFew {
+            argument,
+            found: value,
+            minimum: least,
+        }),
+        _ if value > most => Err(Error::TooLarge {
+            what: argument,
+            size: value as u128,
+            limit: most,
+        }),
+        _ => Ok(value),
     }
 }
 
 #[inline]
-pub(crate) fn length(name: &'static str, found: usize, expected: usize) -> Result<()> {
+pub(crate) fn length(argument: &'static str, found: usize, expected: usize) -> Result<()> {
     if found == expected {
         Ok(())
     } else {
         Err(Error::Length {
-            name,
+            argument,
             found,
             expected,
         })
@@ -162,15 +141,21 @@ pub(crate) fn length(name: &'static str, found: usize, expected: usize) -> Resul
 }
 
 #[inline]
-pub(crate) fn in_range(name: &'static str, row: Option<usize>, value: f64) -> Result<f64> {
+pub(crate) fn in_range(argument: &'static str, row: Option<usize>, value: f64) -> Result<f64> {
     if value.is_finite() {
         Ok(value)
     } else {
-        Err(Error::Overflow { name, row })
+        Err(Error::Overflow {
+            what: argument,
+            row,
+        })
     }
 }
 
 /// A buffer of zeros, or an error where `vec!` would abort.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| Error::TooLarge { len })
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory {
+        what: "a result",
+        entries: len,
+    })
 }

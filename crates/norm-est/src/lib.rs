@@ -1,39 +1,22 @@
 #![doc = include_str!("../README.md")]
 
-mod batch;
-mod check;
-mod chi;
 #[cfg(feature = "correlated")]
 mod correlated;
-mod deficit_curve;
-mod distance;
-mod entry;
 mod error;
-mod fit;
-mod forms;
-mod fusion;
-mod model;
-mod posterior;
-mod quantile;
-mod risk;
-mod root;
-mod squares;
+mod goodness;
+mod law;
+mod rows;
 #[cfg(feature = "serde")]
 mod stored;
-mod summary;
 mod white;
 
-pub use check::FitCheck;
-pub use chi::NoncentralChi;
-pub use entry::{Entry, Field};
 pub use error::{Error, Result};
-pub use forms::MonteCarloEstimate;
-pub use fusion::SensorFusion;
-pub use model::{Estimator, NormModel};
-pub use ndarray;
-pub use num_complex::Complex;
-pub use posterior::{NormPosterior, NormPosteriors};
-pub use risk::MmseLimits;
-pub use summary::NormSummary;
+pub use goodness::check::FitCheck;
+pub use law::chi::NoncentralChi;
+pub use law::posterior::{NormPosterior, NormPosteriors};
+pub use rows::{Entry, Field, fusion::SensorFusion};
+pub use white::model::{Estimator, NormModel};
+pub use white::{forms::MonteCarloEstimate, risk::MmseLimits, summary::NormSummary};
 #[cfg(feature = "correlated")]
-pub use {correlated::CorrelatedModel, lmmse};
+pub use {correlated::model::CorrelatedModel, lmmse};
+pub use {ndarray, num_complex::Complex, rand};

@@ -1,9 +1,10 @@
 //! The stored forms of models and summaries. Loading goes through the same checks as building.
 
-use crate::entry::Field;
 use crate::error::{self, Result};
-use crate::summary::PosteriorMean;
-use crate::{NoncentralChi, NormModel, NormSummary};
+use crate::law::chi::NoncentralChi;
+use crate::rows::Field;
+use crate::white::model::NormModel;
+use crate::white::summary::{NormSummary, PosteriorMean};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -148,7 +149,7 @@ store_as!([] NoncentralChi, Chi);
 #[cfg(feature = "correlated")]
 mod correlated {
     use super::*;
-    use crate::CorrelatedModel;
+    use crate::correlated::model::CorrelatedModel;
     use lmmse::nalgebra::DMatrix;
     use lmmse::{Covariance, Gaussian, Scalar};
 

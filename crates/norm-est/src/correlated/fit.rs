@@ -1,8 +1,8 @@
 //! Fitting a full prior to clean or to noisy rows.
 
-use super::{CorrelatedModel, each_block};
-use crate::entry::{Entry, Field};
+use super::model::{CorrelatedModel, each_block};
 use crate::error::{self, Result};
+use crate::rows::{Entry, Field};
 use lmmse::nalgebra::{DMatrix, DVector};
 use lmmse::{Covariance, Gaussian, Moments, Scalar, hermitian_eigen, product};
 use ndarray::ArrayView2;
@@ -24,8 +24,10 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     ) -> Result<Self> {
         let (sample, rows) = (moments("xs", xs, noise.dim())?, xs.nrows() as f64);
         let gains = predictive_gains(&sample.variances()?, rows, <F as Scalar>::PARTS as f64);
-        let covariance =
-            shrink_correlations(scale_rows(sample.covariance()?.factor()?, &gains), rows)?;
+        let covariance = shrink_correlations(
+            scale_rows(sample.covariance()?.factor()?, &gains),
+            intensity(xs, &sample)?,
+        )?;
         Self::new(&Gaussian::new(sample.mean()?, covariance)?, noise)
     }
 
@@ -54,7 +56,10 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         let factor = scale_rows(directions.adjoint(), &signal.map(f64::sqrt)).adjoint();
         let factor = product(&axes, &scale_rows(factor, &stds))?;
         Self::new(
-            &Gaussian::new(sample.mean()?, shrink_correlations(factor, rows)?)?,
+            &Gaussian::new(
+                sample.mean()?,
+                shrink_correlations(factor, intensity(ys, &sample)?)?,
+            )?,
             noise,
         )
     }
@@ -76,7 +81,7 @@ fn inverses(stds: &DVector<f64>) -> DVector<f64> {
     stds.map(|std| if std > 0.0 { 1.0 / std } else { 0.0 })
 }
 
-pub(super) fn scale_rows<F: Scalar>(mut matrix: DMatrix<F>, scales: &DVector<f64>) -> DMatrix<F> {
+pub(crate) fn scale_rows<F: Scalar>(mut matrix: DMatrix<F>, scales: &DVector<f64>) -> DMatrix<F> {
     for mut column in matrix.column_iter_mut() {
         column.zip_apply(scales, |entry, scale| *entry = entry.scale(scale));
     }
@@ -138,24 +143,33 @@ fn predictive_gains(variances: &DVector<f64>, rows: f64, parts: f64) -> DVector<
     })
 }
 
-/// The covariance of `factor`, with its correlations shrunk by the share of them that is sampling
-/// error (Ledoit and Wolf's rule, for Gaussian rows).
-fn shrink_correlations<F: Scalar>(factor: DMatrix<F>, rows: f64) -> Result<Covariance<F>> {
+/// The covariance of `factor`, with this share of its correlations taken away.
+fn shrink_correlations<F: Scalar>(factor: DMatrix<F>, intensity: f64) -> Result<Covariance<F>> {
     let (dim, rank) = factor.shape();
-    let stds = DVector::from_fn(dim, |i, _| factor.row(i).norm());
-    let unit = scale_rows(factor.clone(), &inverses(&stds));
-    let varying = stds.iter().filter(|&&std| std > 0.0).count() as f64;
-    let squares =
-        (product(&unit, &unit.adjoint())?.norm_squared() - varying).max(f64::MIN_POSITIVE);
-    let sampling_error = (varying * (varying - 1.0) + squares) / (rows - 1.0);
-    // With many more rows than features no direction is missed, and shrinking would only blur the
-    // few strong correlations that sparse data has.
-    let intensity = (sampling_error / squares)
-        .min((varying / rows).powi(2))
-        .min(1.0);
     let mut shrunk = factor
         .scale((1.0 - intensity).sqrt())
         .resize_horizontally(rank + dim, F::from_real(0.0));
-    (0..dim).for_each(|i| shrunk[(i, rank + i)] = F::from_real(intensity.sqrt() * stds[i]));
+    (0..dim).for_each(|i| {
+        shrunk[(i, rank + i)] = F::from_real(intensity.sqrt() * factor.row(i).norm())
+    });
     Ok(Covariance::from_factor(shrunk)?)
+}
+
+/// The share of the sample correlations that is sampling error: `lmmse`'s, for standardised rows.
+fn intensity<T: Entry<Field: Scalar>>(
+    rows: ArrayView2<T>,
+    sample: &Moments<T::Field>,
+) -> Result<f64> {
+    let units = inverses(&sample.variances()?.map(f64::sqrt));
+    let mut standard = Moments::new(rows.ncols())?;
+    each_block("y", rows, |_, block| {
+        Ok(standard.push_columns(&scale_rows(block, &units))?)
+    })?;
+    // With many more rows than features no direction is missed, and shrinking would only blur the
+    // few strong correlations that sparse data has. With fewer, the sample is no guide to the share.
+    let aspect = units.iter().filter(|&&unit| unit > 0.0).count() as f64 / rows.nrows() as f64;
+    Ok(standard
+        .ledoit_wolf()?
+        .intensity
+        .clamp(1.0 - 1.0 / aspect.max(1.0), aspect * aspect))
 }

@@ -1,19 +1,12 @@
 //! The norm under any Gaussian prior, noise covariance and measurement matrix.
 
-mod check;
-mod fit;
-mod moments;
-mod spectrum;
-mod tails;
-
-use crate::entry::{Entry, Field, all_finite, parts};
+use super::spectrum::Spectrum;
 use crate::error::{self, Result};
-use crate::posterior::{NormPosterior, NormPosteriors, Spread};
-use crate::squares::norm;
+use crate::law::posterior::{NormPosterior, NormPosteriors, Spread};
+use crate::rows::{Entry, Field, all_finite, hypot, norm, parts};
 use lmmse::nalgebra::{DMatrix, DVector};
 use lmmse::{Covariance, Gaussian, Lmmse, Scalar, product};
-use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
-use spectrum::Spectrum;
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 use std::sync::Arc;
 
 /// Rows per matrix product.
@@ -114,7 +107,10 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     ///
     /// # Errors
     /// `y` has the wrong length or an entry that is not finite.
-    pub fn estimate(&self, y: &[F]) -> Result<f64> {
+    pub fn estimate<'a, T: Entry<Field = F>>(
+        &self,
+        y: impl Into<ArrayView1<'a, T>>,
+    ) -> Result<f64> {
         Ok(self.posterior(y)?.mean())
     }
 
@@ -124,23 +120,38 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     /// The rows have the wrong length, or an entry is not finite; the first such row is named.
     pub fn estimate_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<Array1<f64>> {
         let mut out = error::zeros(ys.nrows())?;
-        self.to_centre
-            .each_row(ys, |row, centre| out[row] = self.spectrum.moments(centre).0)?;
+        self.estimate_rows_into(ys, &mut out)?;
         Ok(out.into())
+    }
+
+    /// As [`estimate_rows`](Self::estimate_rows), into the caller's buffer.
+    ///
+    /// # Errors
+    /// As `estimate_rows`, or `out` does not have one entry per row.
+    pub fn estimate_rows_into<T: Entry<Field = F>>(
+        &self,
+        ys: ArrayView2<T>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        error::length("out", out.len(), ys.nrows())?;
+        self.to_centre
+            .each_row(ys, |row, centre| out[row] = self.spectrum.moments(centre).0)
     }
 
     /// The law of ‖X‖ given `y`.
     ///
     /// # Errors
     /// As [`estimate`](Self::estimate).
-    pub fn posterior(&self, y: &[F]) -> Result<NormPosterior> {
+    pub fn posterior<'a, T: Entry<Field = F>>(
+        &self,
+        y: impl Into<ArrayView1<'a, T>>,
+    ) -> Result<NormPosterior> {
+        let y = y.into();
         error::length("y", y.len(), self.noise.dim())?;
-        all_finite("y", None, y.into())?;
+        all_finite("y", None, y)?;
         let mut centre = Vec::new();
         self.to_centre
-            .each_row(aview1(y).insert_axis(Axis(0)), |_, found| {
-                centre = found.to_vec()
-            })?;
+            .each_row(y.insert_axis(Axis(0)), |_, found| centre = found.to_vec())?;
         Ok(NormPosterior {
             spread: self.spectrum.clone(),
             centre,
@@ -166,14 +177,14 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
 }
 
 #[derive(Debug, Clone)]
-struct Affine<F: Scalar> {
-    matrix: DMatrix<F>,
-    offset: DVector<F>,
+pub(crate) struct Affine<F: Scalar> {
+    pub(crate) matrix: DMatrix<F>,
+    pub(crate) offset: DVector<F>,
 }
 
 impl<F: Field + Scalar> Affine<F> {
     /// Calls `visit` with each row's index and the moduli of its image.
-    fn each_row<T: Entry<Field = F>>(
+    pub(crate) fn each_row<T: Entry<Field = F>>(
         &self,
         ys: ArrayView2<T>,
         mut visit: impl FnMut(usize, &[f64]),
@@ -190,7 +201,7 @@ impl<F: Field + Scalar> Affine<F> {
                     moduli.iter_mut().zip(image).zip(self.offset.as_slice())
                 {
                     *modulus = match *parts(&[entry + offset]) {
-                        [re, im] => crate::squares::hypot(re, im),
+                        [re, im] => hypot(re, im),
                         ref real => real[0].abs(),
                     };
                 }
@@ -205,7 +216,7 @@ impl<F: Field + Scalar> Affine<F> {
 }
 
 /// Calls `visit` with the index of each block's first row and its rows, checked, as columns.
-fn each_block<T: Entry<Field: Scalar>>(
+pub(super) fn each_block<T: Entry<Field: Scalar>>(
     name: &'static str,
     ys: ArrayView2<T>,
     mut visit: impl FnMut(usize, DMatrix<T::Field>) -> Result<()>,
@@ -218,7 +229,7 @@ fn each_block<T: Entry<Field: Scalar>>(
             Some(entries) => entries.iter().map(|entry| entry.widen()).collect(),
             None => block.iter().map(|entry| entry.widen()).collect(),
         };
-        if !crate::entry::Storage::sum_squares(&entries, None).is_finite() {
+        if !norm(parts(&entries)).is_finite() {
             (first..)
                 .zip(block.outer_iter())
                 .try_for_each(|(row, y)| all_finite(name, Some(row), y))?;

@@ -5,13 +5,25 @@
 
 use super::moments::LaplaceGrid;
 use super::tails::QuadraticForm;
-use crate::posterior::Spread;
-use crate::quantile::{Local, Tail, invert_tail};
-use crate::squares::{hypot, norm};
-use specfun::gaussian_q;
+use crate::law::chi::Tail;
+use crate::law::posterior::Spread;
+use crate::rows::{hypot, norm};
+use specfun::{gaussian_q, gaussian_q_inv, increasing_root};
+
+/// Halley's step from a gap in ln p below this leaves about its cube.
+const TOLERANCE: f64 = 2e-5;
+
+/// A law at one point x.
+struct Local {
+    /// The mass of the tail asked for.
+    mass: f64,
+    ln_density: f64,
+    /// d ln(density)/d ln x.
+    elasticity: f64,
+}
 
 #[derive(Debug)]
-pub(super) struct Spectrum {
+pub(crate) struct Spectrum {
     kappa: f64,
     /// The root of the total variance.
     floor: f64,
@@ -21,7 +33,7 @@ pub(super) struct Spectrum {
 }
 
 impl Spectrum {
-    pub(super) fn new(variances: &[f64], parts: usize) -> Self {
+    pub(crate) fn new(variances: &[f64], parts: usize) -> Self {
         let kappa = parts as f64 / 2.0;
         let stds: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
         let floor = norm(&stds);
@@ -120,13 +132,33 @@ impl Spread for Spectrum {
         if self.floor == 0.0 {
             return rms;
         }
-        let variation = 2.0 * self.linearised_std_dev(centre, rms) / rms;
-        invert_tail(
-            |tail, x| self.evaluate(centre, tail, x),
-            tail,
-            p,
-            rms,
-            variation,
-        )
+        // The smaller tail is the one known to full relative accuracy.
+        let is_lower = (tail == Tail::Lower) == (p <= 0.5);
+        let (tail, sign) = if is_lower {
+            (Tail::Lower, 1.0)
+        } else {
+            (Tail::Upper, -1.0)
+        };
+        let p = p.min(1.0 - p);
+        if p == 0.0 {
+            return if is_lower { 0.0 } else { f64::INFINITY };
+        }
+        // The start is Wilson and Hilferty's: the cube root of the square is nearly normal.
+        let third = 2.0 * self.linearised_std_dev(centre, rms) / (3.0 * rms);
+        let root = (1.0 - third * third - sign * gaussian_q_inv(p) * third).max(0.1);
+        let gap = |x: f64| {
+            let at = self.evaluate(centre, tail, x);
+            let (value, slope) = (
+                sign * (at.mass / p).ln(),
+                (at.ln_density + (x / at.mass).ln()).exp(),
+            );
+            // Bending the slope like this turns Newton's step into Halley's.
+            let bend = value * (1.0 + at.elasticity - sign * slope) / (2.0 * slope);
+            (
+                value,
+                slope * if bend.abs() < 0.5 { 1.0 - bend } else { 1.0 },
+            )
+        };
+        increasing_root(gap, rms * root * root.sqrt(), f64::INFINITY, TOLERANCE).unwrap_or(f64::NAN)
     }
 }

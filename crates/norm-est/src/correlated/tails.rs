@@ -7,15 +7,17 @@
 //! eigenvalues. The hyperbola leaves in the middle of that sector, so the trapezoid rule converges
 //! exponentially and a small tail keeps its relative accuracy.
 
-use crate::quantile::Tail;
-use crate::root::increasing_root;
+use crate::law::chi::Tail;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use num_complex::Complex64;
+use specfun::increasing_root;
 use std::f64::consts::{FRAC_PI_8, PI, TAU};
 
 const LANES: usize = 8;
 /// The sector allows a strip of half-width π/8, so the error is about exp(−π²/(4 STEP)).
 const STEP: f64 = 0.085;
+/// In widths of the tilted law. Any path gives the same integral, so a rough saddle will do.
+const SADDLE_TOLERANCE: f64 = 0.01;
 const MOST_GROUPS: usize = 14;
 /// Factors multiplied before one logarithm is taken; few enough not to overflow.
 const FACTORS_PER_LOG: usize = 64;
@@ -59,7 +61,7 @@ impl QuadraticForm {
     }
 
     /// Where K′(c) = threshold + 1/c, on the side of 0 that `tail` needs.
-    fn saddle(&self, tail: Tail) -> f64 {
+    fn saddle(&self, tail: Tail) -> Option<f64> {
         let (x, (mean, variance)) = (self.threshold, self.derivatives(0.0));
         // The start is the saddle point of a normal law.
         let gap = (x - mean).abs();
@@ -71,7 +73,13 @@ impl QuadraticForm {
                 let (sum, curvature) = (first + 1.0 / c, (second + 1.0 / (c * c)).sqrt());
                 ((x / sum).ln() * sum / curvature, c * curvature)
             };
-            -increasing_root(equation, start.max(1.0 / x), f64::INFINITY, 0.05)
+            increasing_root(
+                equation,
+                start.max(1.0 / x),
+                f64::INFINITY,
+                SADDLE_TOLERANCE,
+            )
+            .map(|c| -c)
         } else {
             let equation = |c: f64| {
                 let (first, second) = self.derivatives(c);
@@ -80,7 +88,7 @@ impl QuadraticForm {
                 ((first / (x + 1.0 / c)).ln() / width, slope / width)
             };
             let limit = (1.0 - 1e-9) / self.terms.iter().fold(0.0, |top, term| term.0.max(top));
-            increasing_root(equation, start.min(0.7 * limit), limit, 0.01)
+            increasing_root(equation, start.min(0.7 * limit), limit, SADDLE_TOLERANCE)
         }
     }
 
@@ -89,7 +97,9 @@ impl QuadraticForm {
         if self.threshold <= 0.0 {
             return [f64::from(tail == Tail::Upper), 0.0, 0.0];
         }
-        let c = self.saddle(tail);
+        let Some(c) = self.saddle(tail) else {
+            return [f64::NAN; 3];
+        };
         let radius = 1.5 / (self.derivatives(c).1 + 1.0 / (c * c)).sqrt();
         // Tilting by the saddle point gives another quadratic form, whose own saddle is at 0.
         let (mut ln_peak, mut drift) = (-c * self.threshold, -self.threshold);

@@ -1,13 +1,11 @@
-//! Whether observations look as the model says they should.
+//! The test, and its form for the white model.
 
-use crate::distance::distances;
-use crate::entry::{Entry, Field, parts};
 use crate::error::{self, Result};
-use crate::model::NormModel;
-use crate::posterior::Spread;
-use crate::quantile::Tail;
-use crate::squares::hypot;
-use crate::white::White;
+use crate::law::chi::Tail;
+use crate::law::isotropic::Isotropic;
+use crate::law::posterior::Spread;
+use crate::rows::{Entry, Field, distances, hypot, parts, rescaled_norm};
+use crate::white::model::NormModel;
 use ndarray::ArrayView2;
 
 /// How well observations agree with a model.
@@ -34,14 +32,14 @@ impl FitCheck {
     }
 
     /// Tests `distances` against `law` about the origin, and `norms`, given as their lower tails.
-    pub(crate) fn new(law: &White, distances: &[f64], norms: Vec<f64>) -> Self {
+    pub(crate) fn new(law: &Isotropic, distances: &[f64], norms: Vec<f64>) -> Self {
         let rows = distances.len() as f64;
         let lower_tails = distances
             .iter()
             .map(|&x| position(law, &[0.0], x))
             .collect();
         let [first, second] = [lower_tails, norms].map(test_uniform);
-        let rms = crate::squares::rescaled_norm(distances.iter().map(|x| x / rows.sqrt()));
+        let rms = rescaled_norm(distances.iter().map(|x| x / rows.sqrt()));
         Self {
             p_value: (2.0 * first.0.min(second.0)).min(1.0),
             scale_ratio: if rms == law.floor {
@@ -108,7 +106,7 @@ impl<F: Field> NormModel<F> {
         error::length("each row", ys.ncols(), self.dim())?;
         error::count("the number of rows to check", ys.nrows(), 1, usize::MAX)?;
         let floor = hypot(self.signal_std(), self.noise_std()) * (self.dim() as f64).sqrt();
-        let law = White::new(self.spread.b, error::in_range("the norm", None, floor)?);
+        let law = Isotropic::new(self.spread.b, error::in_range("the norm", None, floor)?);
         let mut from_mean = error::zeros(ys.nrows())?;
         distances(ys, self.signal_mean().map_or(&[], parts), &mut from_mean)?;
         let norms = match self.signal_mean() {

@@ -1,14 +1,28 @@
 //! The noncentral chi distribution.
 
 use crate::error::{self, Result};
-use crate::quantile::{Local, Tail, invert_tail};
-use crate::squares::hypot;
+use crate::rows::hypot;
 use rand::Rng;
 use rand_distr::{Distribution, Gamma, Poisson, StandardNormal};
 use specfun::{
-    bessel_i_ratio, chi_mean_deficit, hyp1f1, ln_marcum_density, marcum_p, marcum_q, pochhammer,
+    chi_mean_deficit, hyp1f1, ln_marcum_density, marcum_p, marcum_p_inv_b, marcum_q,
+    marcum_q_inv_b, pochhammer,
 };
 use std::f64::consts::{LN_2, SQRT_2};
+
+/// One side of a distribution: P(R ≤ x) or P(R > x).
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Tail {
+    Lower,
+    Upper,
+}
+
+impl Tail {
+    /// This tail at `x` of a law with all its mass at `point`.
+    pub(crate) fn of_point(self, point: f64, x: f64) -> f64 {
+        f64::from((point > x) == (self == Self::Upper))
+    }
+}
 
 /// The law of ‖m + Z‖, for Z standard normal in `dof` dimensions and ‖m‖ = `lambda`.
 ///
@@ -82,7 +96,7 @@ impl NoncentralChi {
         (self.dof + self.lambda * self.lambda) * d * (2.0 - d)
     }
 
-    /// The density, the letter's (9).
+    /// The density.
     pub fn pdf(&self, x: f64) -> f64 {
         self.ln_pdf(x).exp()
     }
@@ -96,7 +110,7 @@ impl NoncentralChi {
         }
     }
 
-    /// The log density of the square at `q`: the noncentral chi-squared law, the letter's (14).
+    /// The log density of the square at `q`: the noncentral chi-squared law.
     pub fn ln_pdf_of_square(&self, q: f64) -> f64 {
         match q {
             0.0 if self.dof == 2.0 => -self.lambda * self.lambda / 2.0 - LN_2,
@@ -135,21 +149,10 @@ impl NoncentralChi {
     }
 
     pub(crate) fn invert(&self, tail: Tail, p: f64) -> f64 {
-        let rms = self.rms();
-        let variation = (2.0 + 2.0 * (self.lambda / rms).powi(2)).sqrt() / rms;
-        let at = |tail, x: f64| {
-            let pull = if self.lambda * x > 0.0 {
-                self.lambda * bessel_i_ratio(self.dof / 2.0 - 1.0, self.lambda * x)
-            } else {
-                0.0
-            };
-            Local {
-                mass: self.tail(tail, x),
-                ln_density: self.ln_pdf(x),
-                elasticity: self.dof - 1.0 + x * (pull - x),
-            }
-        };
-        invert_tail(at, tail, p, rms, variation)
+        match tail {
+            Tail::Lower => marcum_p_inv_b(self.dof / 2.0, self.lambda, p),
+            Tail::Upper => marcum_q_inv_b(self.dof / 2.0, self.lambda, p),
+        }
     }
 
     /// E f(R) for `dof` ≥ 1 and a smooth f that grows no faster than a low power, by the

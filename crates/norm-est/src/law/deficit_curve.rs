@@ -1,6 +1,6 @@
 //! The deficit of one dimension as a single polynomial, evaluated on whole vectors of rows.
 
-use crate::squares::TRUSTED;
+use crate::rows::TRUSTED;
 use fearless_simd::{Level, dispatch, prelude::*};
 use specfun::chi_mean_deficit;
 use std::f64::consts::PI;

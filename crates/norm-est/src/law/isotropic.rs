@@ -1,10 +1,9 @@
 //! The norm of a vector that is white Gaussian about a known centre.
 
-use crate::chi::NoncentralChi;
-use crate::deficit_curve::DeficitCurve;
-use crate::posterior::Spread;
-use crate::quantile::Tail;
-use crate::squares::hypot;
+use crate::law::chi::{NoncentralChi, Tail};
+use crate::law::deficit_curve::DeficitCurve;
+use crate::law::posterior::Spread;
+use crate::rows::hypot;
 use ndarray::{Array1, ArrayView2};
 use specfun::chi_mean_deficit;
 use std::sync::OnceLock;
@@ -15,7 +14,7 @@ const CURVE_FROM_ROWS: usize = 64;
 const SHARP: f64 = 1e60;
 
 #[derive(Debug)]
-pub(crate) struct White {
+pub(crate) struct Isotropic {
     /// Half the number of real coordinates.
     pub(crate) b: f64,
     /// The root mean square distance from the centre.
@@ -23,7 +22,7 @@ pub(crate) struct White {
     curve: OnceLock<DeficitCurve>,
 }
 
-impl White {
+impl Isotropic {
     pub(crate) fn new(b: f64, floor: f64) -> Self {
         Self {
             b,
@@ -55,7 +54,7 @@ impl White {
         hypot(self.floor, centre)
     }
 
-    /// The letter's (6) after Kummer's transformation, as plug-in 2 times (1 − d).
+    /// The mean, as the root mean square times (1 − d).
     pub(crate) fn mean(&self, centre: f64) -> f64 {
         self.moments(&[centre]).0
     }
@@ -71,7 +70,7 @@ impl White {
     }
 }
 
-impl Spread for White {
+impl Spread for Isotropic {
     #[inline]
     fn moments(&self, centre: &[f64]) -> (f64, f64) {
         let (centre, d) = (centre[0], self.deficit(centre[0]));

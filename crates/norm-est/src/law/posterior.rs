@@ -1,10 +1,8 @@
 //! The posterior law of the norm, under any model.
 
-use crate::entry::{Entry, Field};
 use crate::error::{self, Result};
-use crate::model::{Estimator, NormModel};
-use crate::quantile::Tail;
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use crate::law::chi::Tail;
+use ndarray::{Array1, Array2, ArrayView2};
 use std::sync::Arc;
 
 /// The posterior covariance of a model, which no observation changes.
@@ -148,6 +146,11 @@ impl NormPosteriors {
         (row < self.len()).then(posterior)
     }
 
+    /// The posteriors, row by row.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = NormPosterior> + DoubleEndedIterator {
+        (0..self.len()).map(|row| self.get(row).expect("the row is in range"))
+    }
+
     /// The optimal estimates.
     pub fn means(&self) -> Array1<f64> {
         self.spread.means(self.centres.view())
@@ -177,46 +180,5 @@ impl NormPosteriors {
         check_threshold(threshold)?;
         let above = |centre: &[f64]| self.spread.probability(centre, Tail::Upper, threshold);
         Ok(each_centre(self.centres.view(), above))
-    }
-}
-
-impl<F: Field> NormModel<F> {
-    /// The law of ‖X‖ given `y`.
-    ///
-    /// # Errors
-    /// As [`estimate`](Self::estimate).
-    pub fn posterior(&self, y: &[F]) -> Result<NormPosterior> {
-        self.estimate(Estimator::NormOfMean, y)
-            .map(|centre| self.posterior_about(centre))
-    }
-
-    /// The law of ‖X‖ given ‖y‖.
-    ///
-    /// # Errors
-    /// As [`estimate_from_norm`](Self::estimate_from_norm).
-    pub fn posterior_from_norm(&self, y_norm: f64) -> Result<NormPosterior> {
-        self.centre_from_norm(Estimator::Mmse, y_norm)
-            .map(|centre| self.posterior_about(centre))
-    }
-
-    /// The law of ‖X‖ for each row of `ys`.
-    ///
-    /// # Errors
-    /// As [`estimate_rows`](Self::estimate_rows).
-    pub fn posterior_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<NormPosteriors> {
-        let centres = self
-            .estimate_rows(Estimator::NormOfMean, ys)?
-            .insert_axis(Axis(1));
-        Ok(NormPosteriors {
-            spread: self.spread.clone(),
-            centres,
-        })
-    }
-
-    pub(crate) fn posterior_about(&self, centre: f64) -> NormPosterior {
-        NormPosterior {
-            spread: self.spread.clone(),
-            centre: vec![centre],
-        }
     }
 }

@@ -1,8 +1,9 @@
 //! Distances of observations from a point, at any scale.
 
-use crate::entry::{Entry, all_finite, reals};
+use super::entry::Entry;
+use super::parts::{all_finite, reals};
+use super::squares::{Shift, TRUSTED, rescaled_norm};
 use crate::error::{self, Result};
-use crate::squares::{Shift, TRUSTED, rescaled_norm};
 use ndarray::{ArrayView1, ArrayView2};
 
 /// ‖y − `point`‖ for each row, at any scale. `point` holds real parts, or none for the origin.

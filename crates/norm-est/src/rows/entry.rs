@@ -1,8 +1,8 @@
 //! The number types that data may have.
 
-use crate::error::{Error, Result};
-use crate::squares::{self, Shift};
-use ndarray::{ArrayView1, ArrayView2};
+use super::parts::{Parts, parts};
+use super::squares::{self, Shift};
+use ndarray::ArrayView2;
 use num_complex::{Complex32, Complex64};
 
 /// An entry of observed data: `f64`, `f32`, or a `Complex` of either.
@@ -19,7 +19,7 @@ pub trait Entry: Storage {
 /// The kind of vector that a model describes: `f64` or `Complex<f64>`.
 pub trait Field:
     Entry<Field = Self>
-    + Storage<Part = f64>
+    + Parts<Part = f64>
     + ndarray::LinalgScalar
     + std::ops::Mul<f64, Output = Self>
     + PartialEq
@@ -30,21 +30,19 @@ pub trait Field:
 impl Field for f64 {}
 impl Field for Complex64 {}
 
-/// An entry as its real parts. The kernels are reached through here so that they are compiled
-/// once, in this crate, and not in each caller.
-pub trait Storage: bytemuck::Pod + Send + Sync {
-    type Part: bytemuck::Pod + Into<f64>;
-    const PARTS: usize = size_of::<Self>() / size_of::<Self::Part>();
-
+/// The kernels are reached through here so that they are compiled once, and not in each caller.
+pub trait Storage: Parts {
     fn sum_squares(y: &[Self], shift: Option<Shift>) -> f64;
     fn sum_squares_of_rows(ys: ArrayView2<Self>, shift: Option<Shift>, out: &mut [f64]);
 }
 
 macro_rules! entry {
     ($entry:ty, $part:ty, $field:ty, $widen:expr) => {
-        impl Storage for $entry {
+        impl Parts for $entry {
             type Part = $part;
+        }
 
+        impl Storage for $entry {
             fn sum_squares(y: &[Self], shift: Option<Shift>) -> f64 {
                 squares::of_slice(parts(y), shift)
             }
@@ -72,40 +70,3 @@ entry!(Complex32, f32, Complex64, |z: Complex32| Complex64::new(
     z.re.into(),
     z.im.into()
 ));
-
-#[inline(always)]
-pub(crate) fn parts<T: Storage>(entries: &[T]) -> &[T::Part] {
-    bytemuck::cast_slice(entries)
-}
-
-/// The real parts of a vector of any stride.
-#[inline(always)]
-pub(crate) fn reals<T: Storage>(y: ArrayView1<'_, T>) -> impl Iterator<Item = f64> + Clone {
-    y.into_iter()
-        .flat_map(|entry| parts(std::slice::from_ref(entry)))
-        .map(|&part| part.into())
-}
-
-/// Names the first NaN or infinity in `y`.
-pub(crate) fn all_finite<T: Storage>(
-    name: &'static str,
-    row: Option<usize>,
-    y: ArrayView1<T>,
-) -> Result<()> {
-    match reals(y).enumerate().find(|(_, value)| !value.is_finite()) {
-        Some((part, value)) => Err(Error::NotFinite {
-            name,
-            row,
-            index: part / T::PARTS,
-            value,
-        }),
-        None => Ok(()),
-    }
-}
-
-/// Names the first NaN or infinity in a batch.
-pub(crate) fn all_rows_finite<T: Storage>(name: &'static str, ys: ArrayView2<T>) -> Result<()> {
-    ys.outer_iter()
-        .enumerate()
-        .try_for_each(|(row, y)| all_finite(name, Some(row), y))
-}

@@ -1,6 +1,7 @@
 //! Several noisy looks at one vector.
 
-use crate::entry::{Entry, all_rows_finite};
+use super::entry::Entry;
+use super::parts::{all_rows_finite, reals};
 use crate::error::{self, Result};
 use ndarray::{Array1, ArrayView2};
 
@@ -74,7 +75,7 @@ impl SensorFusion {
         for (look, &weight) in looks.outer_iter().zip(&self.weights) {
             fused.zip_mut_with(&look, |sum, entry| *sum = *sum + entry.widen() * weight);
         }
-        if crate::entry::reals(fused.view()).any(|part| !part.is_finite()) {
+        if reals(fused.view()).any(|part| !part.is_finite()) {
             all_rows_finite("looks", looks)?;
         }
         Ok(fused.into_raw_vec_and_offset().0)

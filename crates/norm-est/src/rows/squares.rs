@@ -1,7 +1,7 @@
 //! Sums of squares in one pass, for every memory layout, with an error that does not grow with
 //! the length: short plain sums feed a compensated one.
 
-use crate::entry::{Storage, parts, reals};
+use super::parts::{Parts, parts, reals};
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use ndarray::{ArrayView1, ArrayView2, Axis};
 use std::ops::{Add, RangeInclusive, Sub};
@@ -86,7 +86,7 @@ pub(crate) fn of_slice<R: Copy + Into<f64>>(y: &[R], shift: Option<Shift>) -> f6
 }
 
 /// Writes one sum per row. A NaN or an infinity in a row makes its sum one too.
-pub(crate) fn of_rows<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
+pub(crate) fn of_rows<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
     let (level, width) = (Level::new(), ys.ncols() * T::PARTS);
 
     match ys.as_slice().map(parts) {
@@ -215,7 +215,7 @@ fn long_row<S: Simd, R: Copy + Into<f64>>(simd: S, y: &[R], shift: Option<Shift>
     (z.mul_add(z, run) + total.sum).reduce_sum()
 }
 
-fn strided_row<T: Storage>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
+fn strided_row<T: Parts>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
     let (mut total, mut run) = (Compensated::default(), 0.0);
     reals(y).enumerate().for_each(|(i, value)| {
         run += shifted(value, i, shift).powi(2);
@@ -227,7 +227,7 @@ fn strided_row<T: Storage>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
 }
 
 #[inline(always)]
-fn by_columns<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
+fn by_columns<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
     let mut totals = vec![Compensated::default(); if ys.ncols() > 4 * RUN { out.len() } else { 0 }];
     out.fill(0.0);
     let mut first = 0;
@@ -252,7 +252,7 @@ fn by_columns<T: Storage>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f6
 
 /// Adds the squares of `N` columns to `out`, and returns `N`.
 #[inline(always)]
-fn add_columns<T: Storage, const N: usize>(
+fn add_columns<T: Parts, const N: usize>(
     ys: ArrayView2<T>,
     first: usize,
     shift: Option<Shift>,

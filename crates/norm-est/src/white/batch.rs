@@ -1,9 +1,10 @@
 //! The white model's estimators on the rows of an array.
 
-use crate::deficit_curve::DeficitCurve;
-use crate::entry::{Entry, Field};
 use crate::error::{self, Result};
-use crate::model::{Estimator, NormModel, trusted_centre};
+use crate::law::deficit_curve::DeficitCurve;
+use crate::law::posterior::NormPosteriors;
+use crate::rows::{Entry, Field};
+use crate::white::model::{Estimator, NormModel, trusted_centre};
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
 /// Rows summed before they become estimates. Few, so that the next rows are being fetched
@@ -97,23 +98,43 @@ impl<F: Field> NormModel<F> {
         estimator: Estimator,
         y_norms: ArrayView1<f64>,
     ) -> Result<Array1<f64>> {
-        self.centre_from_norm(estimator, 0.0)?;
         let mut out = error::zeros(y_norms.len())?;
+        self.estimate_from_norms_into(estimator, y_norms, &mut out)?;
+        Ok(out.into())
+    }
+
+    /// As [`estimate_from_norms`](Self::estimate_from_norms), into the caller's buffer.
+    ///
+    /// # Errors
+    /// As `estimate_from_norms`, or `out` does not have one entry per norm.
+    pub fn estimate_from_norms_into(
+        &self,
+        estimator: Estimator,
+        y_norms: ArrayView1<f64>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        self.centre_from_norm(estimator, 0.0)?;
+        error::length("out", out.len(), y_norms.len())?;
         if let Some(row) = y_norms.iter().position(|&norm| norm < 0.0) {
-            return Err(error::Error::NegativeNorm {
-                row,
-                value: y_norms[row],
-            });
+            let value = y_norms[row];
+            return Err(error::Error::NegativeNorm { row, value });
         }
         // A norm is a row with one real entry.
-        self.fill(
-            estimator,
-            y_norms.insert_axis(Axis(1)),
-            &mut out,
-            0,
-            y_norms.len(),
-        )?;
-        Ok(out.into())
+        self.fill(estimator, y_norms.insert_axis(Axis(1)), out, 0, out.len())
+    }
+
+    /// The law of ‖X‖ for each row of `ys`.
+    ///
+    /// # Errors
+    /// As [`estimate_rows`](Self::estimate_rows).
+    pub fn posterior_rows<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<NormPosteriors> {
+        let centres = self
+            .estimate_rows(Estimator::NormOfMean, ys)?
+            .insert_axis(Axis(1));
+        Ok(NormPosteriors {
+            spread: self.spread.clone(),
+            centres,
+        })
     }
 
     /// Estimates the rows that start at `first_row` in a batch of `batch_rows`.

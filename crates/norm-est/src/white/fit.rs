@@ -1,10 +1,8 @@
 //! Fitting the white prior to noisy rows.
 
-use crate::distance::distances;
-use crate::entry::{Entry, Field, all_rows_finite, parts, reals};
 use crate::error::{self, Result};
-use crate::model::NormModel;
-use crate::squares::norm;
+use crate::rows::{Entry, Field, all_rows_finite, distances, norm, parts, reals};
+use crate::white::model::NormModel;
 use ndarray::{ArrayView2, Axis};
 
 impl<F: Field> NormModel<F> {

@@ -1,9 +1,10 @@
-//! The letter's other forms of its theorems, kept as independent checks of the default ones.
+//! Other forms of the estimate and its risk, as independent checks of the default ones. The numbers
+//! are those of Dytso, Cardone and Poor's equations.
 
-use crate::chi::NoncentralChi;
-use crate::entry::Field;
 use crate::error::{self, Error, Result};
-use crate::model::{Estimator, NormModel};
+use crate::law::chi::NoncentralChi;
+use crate::rows::Field;
+use crate::white::model::{Estimator, NormModel};
 use rand::Rng;
 use specfun::{ln_gamma, ln_marcum_density, pochhammer};
 

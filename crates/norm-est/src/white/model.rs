@@ -1,28 +1,28 @@
 //! The white model and its four estimators, for one observation.
 
-use crate::entry::{Entry, Field, all_finite, parts, reals};
 use crate::error::{self, Error, Result};
-use crate::squares::{self, Shift, TRUSTED, rescaled_norm};
-use crate::white::White;
+use crate::law::isotropic::Isotropic;
+use crate::law::posterior::NormPosterior;
+use crate::rows::{Entry, Field, Shift, TRUSTED, all_finite, norm, parts, reals, rescaled_norm};
 use ndarray::ArrayView1;
 use num_complex::Complex64;
 use std::sync::Arc;
 
-/// The letter's four estimators of ‖X‖.
+/// Four estimators of ‖X‖.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Estimator {
-    /// ‖y‖, equation (1). It ignores the prior.
+    /// ‖y‖. It ignores the prior.
     Mle,
-    /// Plug-in 1: ‖E[X | y]‖, equation (2). Never above the optimal estimate.
+    /// ‖E[X | y]‖. Never above the optimal estimate.
     NormOfMean,
-    /// Plug-in 2: √E[‖X‖² | y], equation (3). Never below the optimal estimate.
+    /// √E[‖X‖² | y]. Never below the optimal estimate.
     RootMeanSquare,
-    /// The optimal estimate E[‖X‖ | y], equation (6).
+    /// The optimal estimate E[‖X‖ | y].
     Mmse,
 }
 
 impl Estimator {
-    /// All four, in the letter's order.
+    /// All four.
     pub const ALL: [Self; 4] = [
         Self::Mle,
         Self::NormOfMean,
@@ -44,7 +44,7 @@ impl std::fmt::Display for Estimator {
 
 /// Y = X + N with X ~ N(μ, τ²I) and N ~ N(0, σ²I); the aim is ‖X‖.
 ///
-/// [`new`](Self::new) gives the letter's model, μ = 0 and τ = 1. Real data seldom follows it: set
+/// [`new`](Self::new) gives μ = 0 and τ = 1. Real data seldom follows it: set
 /// the scale and mean with [`with_signal_std`](Self::with_signal_std) and
 /// [`with_signal_mean`](Self::with_signal_mean), or let [`fit`](Self::fit) find them.
 ///
@@ -64,7 +64,7 @@ pub struct NormModel<F: Field = f64> {
     mean: Option<Arc<PriorMean<F>>>,
     /// g = τ²/(τ² + σ²), as two factors, because g alone can underflow where g·y does not.
     gain: [f64; 2],
-    pub(crate) spread: Arc<White>,
+    pub(crate) spread: Arc<Isotropic>,
 }
 
 #[derive(Debug)]
@@ -98,7 +98,7 @@ pub(crate) fn trusted_centre(square: f64, gain: f64) -> Option<f64> {
 }
 
 impl NormModel {
-    /// The letter's model: X ~ N(0, I) in `dim` dimensions. A `noise_std` of 0 is allowed.
+    /// X ~ N(0, I) in `dim` dimensions. A `noise_std` of 0 is allowed.
     ///
     /// # Errors
     /// `dim` is 0, or `noise_std` is negative or not finite.
@@ -135,7 +135,7 @@ impl<F: Field> NormModel<F> {
             Some(values) => PriorMean::new(values, dim, noise_std, signal_std)?,
             None => None,
         };
-        let spread = Arc::new(White::new(dim as f64 * F::PARTS as f64 / 2.0, floor));
+        let spread = Arc::new(Isotropic::new(dim as f64 * F::PARTS as f64 / 2.0, floor));
         Ok(Self {
             dim,
             noise_std,
@@ -190,13 +190,22 @@ impl<F: Field> NormModel<F> {
         self.mean.as_ref().map(|mean| &mean.values[..])
     }
 
-    /// Estimates ‖X‖ from one observation. Entries may have any finite size.
+    /// Estimates ‖X‖ from one observation: a slice or an ndarray row, of entries of any finite size.
     ///
     /// # Errors
     /// `y` has the wrong length or an entry that is not finite.
-    pub fn estimate(&self, estimator: Estimator, y: &[F]) -> Result<f64> {
+    pub fn estimate<'a, T: Entry<Field = F>>(
+        &self,
+        estimator: Estimator,
+        y: impl Into<ArrayView1<'a, T>>,
+    ) -> Result<f64> {
+        let y = y.into();
         error::length("y", y.len(), self.dim)?;
-        self.finish(estimator, self.centre(estimator, y, 0)?, None)
+        let centre = match y.as_slice() {
+            Some(y) => self.centre(estimator, y, 0),
+            None => self.rescaled_centre(estimator, y, 0, None),
+        };
+        self.finish(estimator, centre?, None)
     }
 
     /// Estimates ‖X‖ from ‖y‖, which is all that a zero-mean model needs.
@@ -205,6 +214,34 @@ impl<F: Field> NormModel<F> {
     /// `y_norm` is negative or not finite, or the prior mean is not zero.
     pub fn estimate_from_norm(&self, estimator: Estimator, y_norm: f64) -> Result<f64> {
         self.finish(estimator, self.centre_from_norm(estimator, y_norm)?, None)
+    }
+
+    /// The law of ‖X‖ given `y`.
+    ///
+    /// # Errors
+    /// As [`estimate`](Self::estimate).
+    pub fn posterior<'a, T: Entry<Field = F>>(
+        &self,
+        y: impl Into<ArrayView1<'a, T>>,
+    ) -> Result<NormPosterior> {
+        self.estimate(Estimator::NormOfMean, y)
+            .map(|centre| self.posterior_about(centre))
+    }
+
+    /// The law of ‖X‖ given ‖y‖.
+    ///
+    /// # Errors
+    /// As [`estimate_from_norm`](Self::estimate_from_norm).
+    pub fn posterior_from_norm(&self, y_norm: f64) -> Result<NormPosterior> {
+        self.centre_from_norm(Estimator::Mmse, y_norm)
+            .map(|centre| self.posterior_about(centre))
+    }
+
+    pub(crate) fn posterior_about(&self, centre: f64) -> NormPosterior {
+        NormPosterior {
+            spread: self.spread.clone(),
+            centre: vec![centre],
+        }
     }
 
     pub(crate) fn mean_norm(&self) -> f64 {
@@ -297,7 +334,7 @@ impl<F: Field> PriorMean<F> {
     fn new(values: &[F], dim: usize, noise_std: f64, signal_std: f64) -> Result<Option<Arc<Self>>> {
         error::length("signal_mean", values.len(), dim)?;
         all_finite("signal_mean", None, values.into())?;
-        let norm = squares::norm(parts(values));
+        let norm = norm(parts(values));
         let norm = error::in_range("the norm of signal_mean", None, norm)?;
         let [first, second] = if noise_std == 0.0 {
             [0.0; 2]

@@ -1,13 +1,12 @@
-//! Exact mean squared errors (Theorem 2), their limits (Theorem 3) and their inverse.
+//! Exact mean squared errors, their limits and their inverse.
 
-use crate::entry::Field;
 use crate::error::{Error, Result};
-use crate::model::{Estimator, NormModel};
-use crate::root::increasing_root;
-use crate::squares::hypot;
-use crate::white::White;
+use crate::law::isotropic::Isotropic;
+use crate::rows::{Field, hypot};
+use crate::white::model::{Estimator, NormModel};
+use specfun::increasing_root;
 
-/// The limits of the MMSE: the three of Theorem 3, and the finite one that sharpens the third.
+/// The limits of the MMSE.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct MmseLimits {
@@ -17,7 +16,7 @@ pub struct MmseLimits {
     pub overwhelming_noise: f64,
     /// Of MMSE/n as n → ∞. It is 0, because the MMSE itself has the limit below.
     pub per_dimension: f64,
-    /// As n → ∞ with ‖μ‖²/n held. In the letter's model it is (1 − 1/(1 + σ²)²)/2.
+    /// As n → ∞ with ‖μ‖²/n held. For μ = 0 and τ = 1 it is (1 − 1/(1 + σ²)²)/2.
     pub large_dimension: f64,
 }
 
@@ -48,7 +47,7 @@ impl<F: Field> NormModel<F> {
             return 0.0;
         }
         // Lengths below are in units of the spread's floor.
-        let unit = White::new(b, 1.0);
+        let unit = Isotropic::new(b, 1.0);
         let conditional_error = |centre: f64| {
             let centre = centre.min(1e30);
             let (rms, d) = (unit.root_mean_square(centre), unit.deficit(centre));
@@ -59,7 +58,7 @@ impl<F: Field> NormModel<F> {
             };
             rms * rms * d * (2.0 - d) + bias * bias
         };
-        let (centres, mean) = (White::new(b, centre_std), self.mean_norm() / root_dim);
+        let (centres, mean) = (Isotropic::new(b, centre_std), self.mean_norm() / root_dim);
         let risk = match centres.law(mean) {
             Some(law) => {
                 let scale = centres.coordinate_std() / spread_std;
@@ -74,7 +73,7 @@ impl<F: Field> NormModel<F> {
     pub fn mmse_limits(&self) -> MmseLimits {
         let (tau, root_dim) = (self.signal_std(), (self.dim() as f64).sqrt());
         let mean = self.mean_norm() / root_dim;
-        let prior_std = White::new(self.spread.b, tau).std_dev(mean) * root_dim;
+        let prior_std = Isotropic::new(self.spread.b, tau).std_dev(mean) * root_dim;
         // The posterior variance tends to s²(1 − share/2), where share is the spread's part of
         // E‖X‖².
         let share = (self.spread.floor / root_dim / hypot(tau, mean))
@@ -128,13 +127,8 @@ impl<F: Field> NormModel<F> {
             (value, (gap(noise_std * (1.0 + 1e-6)) - value) * 1e6)
         };
         // A target within rounding of the limit has no root.
-        Some(increasing_root(
-            with_slope,
-            self.signal_std(),
-            f64::INFINITY,
-            1e-8,
-        ))
-        .filter(|noise_std| noise_std.is_finite())
-        .ok_or(unreachable)
+        increasing_root(with_slope, self.signal_std(), f64::INFINITY, 1e-8)
+            .filter(|noise_std| noise_std.is_finite())
+            .ok_or(unreachable)
     }
 }

@@ -1,11 +1,9 @@
 //! A mergeable summary of part of a vector.
 
-use crate::distance::distance;
-use crate::entry::{Entry, Field};
 use crate::error::{self, Error, Result};
-use crate::model::{Estimator, NormModel};
-use crate::posterior::NormPosterior;
-use crate::squares::hypot;
+use crate::law::posterior::NormPosterior;
+use crate::rows::{Entry, Field, distance, hypot};
+use crate::white::model::{Estimator, NormModel};
 
 /// All that the estimators need to know about some entries of one observation.
 ///

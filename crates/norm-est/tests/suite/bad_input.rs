@@ -33,7 +33,10 @@ fn errors_name_the_value_and_the_row() {
     assert_names(NormModel::new(3, -2.0), "noise_std is -2.0");
     assert_names(NormModel::new(3, f64::NAN), "noise_std is NaN");
     let (model, mmse) = (NormModel::new(3, 1.0).unwrap(), Estimator::Mmse);
-    assert_names(model.estimate(mmse, &[]), "y has length 0, expected 3");
+    assert_names(
+        model.estimate(mmse, &[0f64; 0]),
+        "y has length 0, expected 3",
+    );
     assert_names(
         model.estimate(mmse, &[1.0, f64::INFINITY, 0.0]),
         "entry 1 of y is inf",
@@ -59,7 +62,10 @@ fn errors_name_the_value_and_the_row() {
         "prior mean",
     );
     assert_names(model.estimate_by_series(1.0, 0), "terms is 0");
-    assert_names(model.mmse_by_double_sum(usize::MAX), "expected 1 to 10000");
+    assert_names(
+        model.mmse_by_double_sum(usize::MAX),
+        "expected at most 10000",
+    );
     assert_names(
         model
             .posterior_from_norm(1.0)

@@ -10,11 +10,11 @@ fn matches_arb() {
     type Quantity = fn(&NoncentralChi, f64) -> f64;
     let quantities: [(&str, Quantity, f64); 6] = [
         ("mean", |law, _| law.mean(), 8.0 * EPS),
-        ("variance", |law, _| law.variance(), 1e-13),
-        ("ln_pdf", NoncentralChi::ln_pdf, 1e-11),
-        ("cdf", NoncentralChi::cdf, 1e-11),
-        ("sf", NoncentralChi::sf, 1e-11),
-        ("quantile", NoncentralChi::quantile, 1e-12),
+        ("variance", |law, _| law.variance(), 32.0 * EPS),
+        ("ln_pdf", NoncentralChi::ln_pdf, 64.0 * EPS),
+        ("cdf", NoncentralChi::cdf, 32.0 * EPS),
+        ("sf", NoncentralChi::sf, 256.0 * EPS),
+        ("quantile", NoncentralChi::quantile, 32.0 * EPS),
     ];
     for (name, quantity, tolerance) in quantities {
         for case in cases(&format!("chi_{name}")) {

@@ -1,0 +1,6 @@
+//! Laws of a norm, whichever model they come from.
+
+pub(crate) mod chi;
+pub(crate) mod deficit_curve;
+pub(crate) mod isotropic;
+pub(crate) mod posterior;
