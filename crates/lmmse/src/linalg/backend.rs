@@ -60,6 +60,13 @@ impl<'a, T: Scalar> View<'a, T> {
         Self::new(matrix.as_slice(), matrix.shape())
     }
 
+    pub fn of_target(target: &'a Target<T>) -> Self {
+        Self {
+            entries: target.as_ref(),
+            conj: Conj::No,
+        }
+    }
+
     pub fn nrows(self) -> usize {
         self.entries.nrows()
     }
@@ -99,6 +106,10 @@ impl<'a, T: Scalar> View<'a, T> {
             entries: self.entries.subrows(first, count),
             ..self
         }
+    }
+
+    pub fn columns(self, first: usize, count: usize) -> Self {
+        self.transpose().rows(first, count).transpose()
     }
 
     pub fn transpose(self) -> Self {
@@ -215,10 +226,7 @@ fn solve_by_size<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
             [first, coupling, second].map(|entries| View { entries, conj });
         let (mut top, mut bottom) = b.split_at_row_mut(half);
         solve_lower(first, top.as_mut());
-        let solved = View {
-            entries: top.as_ref(),
-            conj: Conj::No,
-        };
+        let solved = View::of_target(&top);
         multiply(bottom.as_mut(), coupling, solved, Update::Subtract, false);
         solve_lower(second, bottom);
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod backend;
 pub(crate) mod check;
+mod householder;
 mod qr;
 pub(crate) mod scalar;
 pub(crate) mod semidefinite;
@@ -13,6 +14,7 @@ mod strip;
 use nalgebra::{DMatrix, DMatrixView, DVector, Dim, Dyn, Matrix, Storage, U1};
 
 pub(crate) use backend::{Target, Update, View, target};
+pub(crate) use householder::{Householder, RowQr};
 pub(crate) use qr::Qr;
 pub(crate) use small_product::Shifts;
 

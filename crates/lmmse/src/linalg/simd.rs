@@ -52,6 +52,17 @@ pub fn all_finite(values: &[f64]) -> bool {
 /// Σ aᵢ bᵢ over the length of `a`, with no conjugate.
 #[inline(always)]
 pub fn dot<T: Scalar, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
+    sum_of_products::<T, S, false>(simd, a, b)
+}
+
+/// Σ conj(aᵢ) bᵢ over the length of `a`.
+#[inline(always)]
+pub fn dotc<T: Scalar, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
+    sum_of_products::<T, S, true>(simd, a, b)
+}
+
+#[inline(always)]
+fn sum_of_products<T: Scalar, S: Simd, const CONJUGATE: bool>(simd: S, a: &[T], b: &[T]) -> T {
     let (lanes, zero) = (S::f64s::LEN, S::f64s::splat(simd, 0.0));
     let (mut straight, mut crossed) = ([zero; 2], [zero; 2]);
     let (mut left, mut right) = (reals(a), reals(&b[..a.len()]));
@@ -64,15 +75,14 @@ pub fn dot<T: Scalar, S: Simd>(simd: S, a: &[T], b: &[T]) -> T {
         }
         (left, right) = (&left[2 * lanes..], &right[2 * lanes..]);
     }
-    let straight = straight[0] + straight[1];
-    let real = if T::PARTS == 1 {
-        straight.reduce_sum()
+    let (straight, crossed) = (straight[0] + straight[1], crossed[0] + crossed[1]);
+    let mut sum = if T::PARTS == 1 || CONJUGATE {
+        T::from_parts(straight.reduce_sum(), -crossed.flip_real().reduce_sum())
     } else {
-        -straight.flip_real().reduce_sum()
+        T::from_parts(-straight.flip_real().reduce_sum(), crossed.reduce_sum())
     };
-    let mut sum = T::from_parts(real, (crossed[0] + crossed[1]).reduce_sum());
     for i in a.len() - left.len() / T::PARTS..a.len() {
-        sum += a[i] * b[i];
+        sum += if CONJUGATE { a[i].conjugate() } else { a[i] } * b[i];
     }
     sum
 }
