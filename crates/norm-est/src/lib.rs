@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod adaptive;
 #[cfg(feature = "correlated")]
 mod correlated;
 mod error;
@@ -10,10 +11,12 @@ mod rows;
 mod stored;
 mod white;
 
+pub use adaptive::{model::AdaptiveModel, summary::MagnitudeSummary};
 pub use error::{Error, Result};
 pub use goodness::check::FitCheck;
 pub use law::chi::NoncentralChi;
 pub use law::posterior::{NormPosterior, NormPosteriors};
+pub use law::prior_free::confidence_interval;
 pub use rows::{Entry, Field, fusion::SensorFusion};
 pub use white::model::{Estimator, NormModel};
 pub use white::{forms::MonteCarloEstimate, risk::MmseLimits, summary::NormSummary};

@@ -70,7 +70,7 @@ pub(crate) fn positions_of_norms<T: Entry>(
     ys: ArrayView2<T>,
 ) -> Result<Vec<f64>> {
     let mut norms = error::zeros(ys.nrows())?;
-    distances(ys, &[], &mut norms)?;
+    distances(ys, &[], 0, &mut norms)?;
     Ok(norms
         .into_iter()
         .map(|norm| position(law, centre, norm))
@@ -108,7 +108,7 @@ impl<F: Field> NormModel<F> {
         let floor = hypot(self.signal_std(), self.noise_std()) * (self.dim() as f64).sqrt();
         let law = Isotropic::new(self.spread.b, error::in_range("the norm", None, floor)?);
         let mut from_mean = error::zeros(ys.nrows())?;
-        distances(ys, self.signal_mean().map_or(&[], parts), &mut from_mean)?;
+        distances(ys, self.signal_mean().map_or(&[], parts), 0, &mut from_mean)?;
         let norms = match self.signal_mean() {
             Some(_) => positions_of_norms(&law, &[self.mean_norm()], ys)?,
             None => Vec::new(),

@@ -2,9 +2,9 @@
 
 use crate::law::chi::{NoncentralChi, Tail};
 use crate::law::deficit_curve::DeficitCurve;
-use crate::law::posterior::Spread;
+use crate::law::posterior::{Spread, each_centre};
 use crate::rows::hypot;
-use ndarray::{Array1, ArrayView2};
+use ndarray::ArrayView2;
 use specfun::chi_mean_deficit;
 use std::sync::OnceLock;
 
@@ -90,31 +90,26 @@ impl Spread for Isotropic {
             .map_or(centre[0], |law| law.invert(tail, p) * self.coordinate_std())
     }
 
-    fn means(&self, centres: ArrayView2<f64>) -> Array1<f64> {
-        let centres = centres.column(0);
-        let Some(curve) = self.curve_for(centres.len()) else {
-            return centres.map(|&centre| self.mean(centre));
+    fn means(&self, centres: ArrayView2<f64>, out: &mut [f64]) {
+        let Some(curve) = self.curve_for(out.len()) else {
+            return each_centre(centres, out, |centre| self.mean(centre[0]));
         };
-        let mut means: Vec<f64> = centres.iter().map(|centre| centre * centre).collect();
-        if !curve.means(self.floor, 1.0, &mut means) {
-            for (mean, &centre) in means
+        each_centre(centres, out, |centre| centre[0] * centre[0]);
+        if !curve.means(self.floor, 1.0, out) {
+            let untrusted = out
                 .iter_mut()
                 .zip(centres)
-                .filter(|(mean, _)| mean.is_nan())
-            {
-                *mean = self.mean(centre);
-            }
+                .filter(|(mean, _)| mean.is_nan());
+            untrusted.for_each(|(mean, &centre)| *mean = self.mean(centre));
         }
-        means.into()
     }
 
-    fn std_devs(&self, centres: ArrayView2<f64>) -> Array1<f64> {
-        let centres = centres.column(0);
-        let Some(curve) = self.curve_for(centres.len()) else {
-            return centres.map(|&centre| self.std_dev(centre));
+    fn std_devs(&self, centres: ArrayView2<f64>, out: &mut [f64]) {
+        let Some(curve) = self.curve_for(out.len()) else {
+            return each_centre(centres, out, |centre| self.std_dev(centre[0]));
         };
-        let mut ratios: Vec<f64> = centres.iter().map(|&centre| self.ratio(centre)).collect();
-        curve.std_devs(&mut ratios);
-        Array1::from(ratios) * self.floor
+        each_centre(centres, out, |centre| self.ratio(centre[0]));
+        curve.std_devs(out);
+        out.iter_mut().for_each(|std_dev| *std_dev *= self.floor);
     }
 }

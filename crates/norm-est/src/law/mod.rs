@@ -4,3 +4,4 @@ pub(crate) mod chi;
 pub(crate) mod deficit_curve;
 pub(crate) mod isotropic;
 pub(crate) mod posterior;
+pub(crate) mod prior_free;

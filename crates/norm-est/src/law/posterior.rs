@@ -14,35 +14,43 @@ pub(crate) trait Spread: std::fmt::Debug + Send + Sync {
     fn probability(&self, centre: &[f64], tail: Tail, x: f64) -> f64;
     fn quantile(&self, centre: &[f64], tail: Tail, p: f64) -> f64;
 
-    fn means(&self, centres: ArrayView2<f64>) -> Array1<f64> {
-        each_centre(centres, |centre| self.moments(centre).0)
+    fn means(&self, centres: ArrayView2<f64>, out: &mut [f64]) {
+        each_centre(centres, out, |centre| self.moments(centre).0);
     }
 
-    fn std_devs(&self, centres: ArrayView2<f64>) -> Array1<f64> {
-        each_centre(centres, |centre| self.moments(centre).1)
+    fn std_devs(&self, centres: ArrayView2<f64>, out: &mut [f64]) {
+        each_centre(centres, out, |centre| self.moments(centre).1);
     }
 
-    fn interval(&self, centre: &[f64], level: f64) -> (f64, f64) {
-        let outside = (1.0 - level) / 2.0;
-        (
-            self.quantile(centre, Tail::Lower, outside),
-            self.quantile(centre, Tail::Upper, outside),
-        )
+    /// Each with probability `outside` on either side.
+    fn intervals(&self, centres: ArrayView2<f64>, outside: f64, out: &mut [(f64, f64)]) {
+        each_centre(centres, out, |centre| self.interval(centre, outside));
+    }
+
+    fn interval(&self, centre: &[f64], outside: f64) -> (f64, f64) {
+        [Tail::Lower, Tail::Upper]
+            .map(|tail| self.quantile(centre, tail, outside))
+            .into()
     }
 }
 
-fn each_centre<T>(centres: ArrayView2<f64>, f: impl Fn(&[f64]) -> T) -> Array1<T> {
+#[inline]
+pub(crate) fn each_centre<T>(centres: ArrayView2<f64>, out: &mut [T], f: impl Fn(&[f64]) -> T) {
     let flat = centres.to_slice().expect("centres are stored row by row");
-    flat.chunks_exact(centres.ncols()).map(f).collect()
+    flat.chunks_exact(centres.ncols())
+        .zip(out)
+        .for_each(|(centre, out)| *out = f(centre));
 }
 
-fn check_level(level: f64) -> Result<f64> {
+/// The probability on each side of an interval at `level`.
+pub(crate) fn outside(level: f64) -> Result<f64> {
     error::require(
         level > 0.0 && level < 1.0,
         "level",
         level,
         "a probability in (0, 1), such as 0.95",
     )
+    .map(|level| (1.0 - level) / 2.0)
 }
 
 fn check_threshold(threshold: f64) -> Result<f64> {
@@ -86,7 +94,7 @@ impl NormPosterior {
     /// # Errors
     /// `level` is not in (0, 1).
     pub fn credible_interval(&self, level: f64) -> Result<(f64, f64)> {
-        Ok(self.spread.interval(&self.centre, check_level(level)?))
+        Ok(self.spread.interval(&self.centre, outside(level)?))
     }
 
     /// P(‖X‖ > `threshold`).
@@ -153,12 +161,16 @@ impl NormPosteriors {
 
     /// The optimal estimates.
     pub fn means(&self) -> Array1<f64> {
-        self.spread.means(self.centres.view())
+        let mut out = vec![0.0; self.len()];
+        self.spread.means(self.centres.view(), &mut out);
+        out.into()
     }
 
     /// The posterior standard deviations.
     pub fn std_devs(&self) -> Array1<f64> {
-        self.spread.std_devs(self.centres.view())
+        let mut out = vec![0.0; self.len()];
+        self.spread.std_devs(self.centres.view(), &mut out);
+        out.into()
     }
 
     /// Each row's [`credible_interval`](NormPosterior::credible_interval), as (low, high).
@@ -166,10 +178,9 @@ impl NormPosteriors {
     /// # Errors
     /// `level` is not in (0, 1).
     pub fn credible_intervals(&self, level: f64) -> Result<Array1<(f64, f64)>> {
-        check_level(level)?;
-        Ok(each_centre(self.centres.view(), |centre| {
-            self.spread.interval(centre, level)
-        }))
+        let mut out = vec![(0.0, 0.0); self.len()];
+        self.credible_intervals_into(level, &mut out)
+            .map(|()| out.into())
     }
 
     /// Each row's P(‖X‖ > `threshold`).
@@ -177,8 +188,40 @@ impl NormPosteriors {
     /// # Errors
     /// `threshold` is NaN.
     pub fn probabilities_above(&self, threshold: f64) -> Result<Array1<f64>> {
+        let mut out = vec![0.0; self.len()];
+        self.probabilities_above_into(threshold, &mut out)
+            .map(|()| out.into())
+    }
+
+    /// As [`means`](Self::means), into a buffer with one entry per row, or else an error.
+    pub fn means_into(&self, out: &mut [f64]) -> Result<()> {
+        self.centres_for(out)
+            .map(|centres| self.spread.means(centres, out))
+    }
+
+    /// As [`std_devs`](Self::std_devs), into a buffer with one entry per row, or else an error.
+    pub fn std_devs_into(&self, out: &mut [f64]) -> Result<()> {
+        self.centres_for(out)
+            .map(|centres| self.spread.std_devs(centres, out))
+    }
+
+    /// As [`credible_intervals`](Self::credible_intervals), into a buffer with one entry per row, or else an error.
+    pub fn credible_intervals_into(&self, level: f64, out: &mut [(f64, f64)]) -> Result<()> {
+        self.spread
+            .intervals(self.centres_for(out)?, outside(level)?, out);
+        Ok(())
+    }
+
+    /// As [`probabilities_above`](Self::probabilities_above), into a buffer with one entry per row, or else an error.
+    pub fn probabilities_above_into(&self, threshold: f64, out: &mut [f64]) -> Result<()> {
         check_threshold(threshold)?;
-        let above = |centre: &[f64]| self.spread.probability(centre, Tail::Upper, threshold);
-        Ok(each_centre(self.centres.view(), above))
+        each_centre(self.centres_for(out)?, out, |centre| {
+            self.spread.probability(centre, Tail::Upper, threshold)
+        });
+        Ok(())
+    }
+
+    fn centres_for<T>(&self, out: &[T]) -> Result<ArrayView2<'_, f64>> {
+        error::length("out", out.len(), self.len()).map(|()| self.centres.view())
     }
 }

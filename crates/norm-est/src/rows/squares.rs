@@ -11,8 +11,13 @@ pub(crate) const TRUSTED: RangeInclusive<f64> = 1e-250..=1e300;
 /// How many terms are added plainly.
 const RUN: usize = 16;
 const LANES: usize = 8;
+/// Distant parts of an array that are read in turn. One sequential read cannot keep enough requests
+/// in flight to fill the memory bus, on any processor.
+const STREAMS: usize = 4;
+/// Short rows read from one part before the next.
+const TURN: usize = 64;
 #[cfg(target_arch = "x86_64")]
-const PREFETCH_BYTES: usize = 6144;
+const PREFETCH_BYTES: usize = 1024;
 
 /// The map yᵢ ↦ gain · yᵢ + offsetᵢ, applied to the real parts before they are squared.
 #[derive(Clone, Copy)]
@@ -82,7 +87,7 @@ pub(crate) fn of_slice<R: Copy + Into<f64>>(y: &[R], shift: Option<Shift>) -> f6
             .map(|(i, &y)| shifted(y.into(), i, shift).powi(2))
             .sum();
     }
-    dispatch!(Level::new(), simd => long_row(simd, y, shift))
+    dispatch!(Level::new(), simd => long_rows(simd, [y], shift)[0])
 }
 
 /// Writes one sum per row. A NaN or an infinity in a row makes its sum one too.
@@ -99,11 +104,12 @@ pub(crate) fn of_rows<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &m
             6 => short_rows::<_, 6>(simd, flat, shift, out),
             _ => short_rows::<_, 7>(simd, flat, shift, out),
         }),
+        Some(flat) => {
+            dispatch!(level, simd => in_streams(simd, |row| &flat[row * width..][..width], shift, out))
+        }
         _ if width >= LANES && ys.stride_of(Axis(1)) == 1 => dispatch!(level, simd => {
-            for (y, out) in ys.outer_iter().zip(out) {
-                let y = y.to_slice().expect("the stride is 1");
-                *out = long_row(simd, parts(y), shift);
-            }
+            let row = |row| parts(ys.index_axis_move(Axis(0), row).to_slice().expect("the stride is 1"));
+            in_streams(simd, row, shift, out)
         }),
         _ if ys.nrows() >= LANES => {
             dispatch!(level, _simd => by_columns(ys, shift, out))
@@ -152,13 +158,47 @@ fn short_rows<R: Copy + Into<f64>, const N: usize>(
     out: &mut [f64],
 ) {
     let gain = shift.map_or(1.0, |shift| shift.gain);
-    flat.chunks(64 / size_of::<R>())
-        .for_each(|line| prefetch_beyond(simd, &line[0]));
     let offset: [f64; N] = std::array::from_fn(|i| shifted(0.0, i, shift));
-    for (y, out) in flat.as_chunks::<N>().0.iter().zip(out) {
-        *out = (0..N)
-            .map(|i| (gain * y[i].into() + offset[i]).powi(2))
-            .sum();
+    let rows = flat.as_chunks::<N>().0;
+    let part = rows.len().div_ceil(STREAMS * TURN) * TURN;
+    for turn in (0..part).step_by(TURN) {
+        for first in (turn..rows.len()).step_by(part) {
+            let end = rows.len().min(first + TURN);
+            rows[first..end]
+                .as_flattened()
+                .chunks(64 / size_of::<R>())
+                .for_each(|line| prefetch_beyond(simd, &line[0]));
+            for (y, out) in rows[first..end].iter().zip(&mut out[first..end]) {
+                *out = (0..N)
+                    .map(|i| (gain * y[i].into() + offset[i]).powi(2))
+                    .sum();
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn in_streams<'a, R: Copy + Into<f64> + 'a>(
+    simd: impl Simd,
+    row: impl Fn(usize) -> &'a [R],
+    shift: Option<Shift>,
+    out: &mut [f64],
+) {
+    let part = out.len() / STREAMS;
+    for index in 0..part {
+        let rows: [_; STREAMS] = std::array::from_fn(|stream| row(stream * part + index));
+        // Two copies of the loop, so that the usual one has no test for a shift.
+        let sums = if shift.is_some() {
+            long_rows(simd, rows, shift)
+        } else {
+            long_rows(simd, rows, None)
+        };
+        for stream in 0..STREAMS {
+            out[stream * part + index] = sums[stream];
+        }
+    }
+    for (index, out) in out.iter_mut().enumerate().skip(STREAMS * part) {
+        [*out] = long_rows(simd, [row(index)], shift);
     }
 }
 
@@ -181,38 +221,51 @@ fn load<S: Simd, R: Copy + Into<f64>>(
     }
 }
 
-/// A contiguous row of at least `LANES` parts.
+/// Contiguous rows of one length, at least `LANES` parts, read side by side.
 #[inline(always)]
-fn long_row<S: Simd, R: Copy + Into<f64>>(simd: S, y: &[R], shift: Option<Shift>) -> f64 {
-    const BLOCK: usize = RUN * LANES;
+fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
+    simd: S,
+    ys: [&[R]; N],
+    shift: Option<Shift>,
+) -> [f64; N] {
     const KEEP_LAST: [f64; 2 * LANES] = [
         0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.,
     ];
-    let zero = f64x8::splat(simd, 0.0);
-    let mut total = Compensated {
-        sum: zero,
-        excess: zero,
-    };
+    let (zero, len) = (f64x8::splat(simd, 0.0), ys[0].len());
+    let (mut totals, mut runs) = (
+        [Compensated {
+            sum: zero,
+            excess: zero,
+        }; N],
+        [zero; N],
+    );
     let mut at = 0;
-    while y.len() - at > BLOCK {
-        let mut run = zero;
-        for step in 0..RUN {
-            let z = load(simd, y, at + step * LANES, shift);
-            run = z.mul_add(z, run);
+    loop {
+        let end = (at + RUN * LANES).min(len - LANES);
+        while at < end {
+            for i in 0..N {
+                let z = load(simd, &ys[i][..len], at, shift);
+                runs[i] = z.mul_add(z, runs[i]);
+            }
+            at += LANES;
         }
-        total.add(run);
-        at += BLOCK;
-    }
-    let mut run = zero;
-    while y.len() - at > LANES {
-        let z = load(simd, y, at, shift);
-        run = z.mul_add(z, run);
-        at += LANES;
+        if at >= len - LANES {
+            break;
+        }
+        for i in 0..N {
+            totals[i].add(std::mem::replace(&mut runs[i], zero));
+        }
     }
     // The last load overlaps the one before it.
-    let keep = f64x8::from_slice(simd, &KEEP_LAST[y.len() - at..][..LANES]);
-    let z = load(simd, y, y.len() - LANES, shift) * keep;
-    (z.mul_add(z, run) + total.sum).reduce_sum()
+    let (keep, mut sums) = (
+        f64x8::from_slice(simd, &KEEP_LAST[len - at..][..LANES]),
+        [0.0; N],
+    );
+    for i in 0..N {
+        let z = load(simd, ys[i], len - LANES, shift) * keep;
+        sums[i] = (z.mul_add(z, runs[i]) + totals[i].sum).reduce_sum();
+    }
+    sums
 }
 
 fn strided_row<T: Parts>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {

@@ -7,10 +7,8 @@ use crate::rows::{Entry, Field};
 use crate::white::model::{Estimator, NormModel, trusted_centre};
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
-/// Rows summed before they become estimates. Few, so that the next rows are being fetched
-/// meanwhile; but many in column-major order, so that each column is read in long runs.
-const BLOCK_ROWS: usize = 192;
-const COLUMN_MAJOR_BLOCK_ROWS: usize = 3840;
+/// Rows summed before they become estimates: enough for long reads, while the sums stay in the cache.
+const BLOCK_ROWS: usize = 4096;
 
 static FLAT: DeficitCurve = DeficitCurve::FLAT;
 
@@ -137,6 +135,20 @@ impl<F: Field> NormModel<F> {
         })
     }
 
+    /// The law of ‖X‖ for each of many norms ‖y‖.
+    ///
+    /// # Errors
+    /// As [`estimate_from_norms`](Self::estimate_from_norms).
+    pub fn posterior_from_norms(&self, y_norms: ArrayView1<f64>) -> Result<NormPosteriors> {
+        let centres = self
+            .estimate_from_norms(Estimator::NormOfMean, y_norms)?
+            .insert_axis(Axis(1));
+        Ok(NormPosteriors {
+            spread: self.spread.clone(),
+            centres,
+        })
+    }
+
     /// Estimates the rows that start at `first_row` in a batch of `batch_rows`.
     fn fill<T: Entry>(
         &self,
@@ -152,14 +164,9 @@ impl<F: Field> NormModel<F> {
             Estimator::RootMeanSquare => (Some(&FLAT), self.spread.floor),
             Estimator::Mmse => (self.spread.curve_for(batch_rows), self.spread.floor),
         };
-        let block_rows = if ys.strides()[0].abs() < ys.strides()[1].abs() {
-            COLUMN_MAJOR_BLOCK_ROWS
-        } else {
-            BLOCK_ROWS
-        };
         let blocks = ys
-            .axis_chunks_iter(Axis(0), block_rows)
-            .zip(out.chunks_mut(block_rows));
+            .axis_chunks_iter(Axis(0), BLOCK_ROWS)
+            .zip(out.chunks_mut(BLOCK_ROWS));
         for (block, (ys, out)) in blocks.enumerate() {
             T::sum_squares_of_rows(ys, shift, out);
             if curve.is_some_and(|curve| curve.means(floor, gain, out)) {
@@ -170,7 +177,7 @@ impl<F: Field> NormModel<F> {
                 .enumerate()
                 .filter(|(_, out)| curve.is_none() || out.is_nan())
             {
-                let row = Some(first_row + block * block_rows + i);
+                let row = Some(first_row + block * BLOCK_ROWS + i);
                 let centre = match trusted_centre(*out, gain) {
                     Some(centre) => centre,
                     None => self.rescaled_centre(estimator, ys.row(i), 0, row)?,

@@ -30,7 +30,7 @@ impl<F: Field> NormModel<F> {
         let noise_std = error::non_negative("noise_std", noise_std)?;
         let mut from_mean = error::zeros(rows)?;
         let mut mean = column_means(ys)?;
-        distances(ys, parts(&mean), &mut from_mean)?;
+        distances(ys, parts(&mean), 0, &mut from_mean)?;
         let entries = rows as f64 * dim as f64;
         let observed_std =
             error::in_range("the spread of the rows", None, norm(&from_mean))? / entries.sqrt();
