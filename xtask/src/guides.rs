@@ -4,8 +4,8 @@
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
-#[doc = include_str!("../../docs/models.md")]
-mod models {}
+#[doc = include_str!("../../docs/norms.md")]
+mod norms {}
 
 #[doc = include_str!("../../docs/lecture.md")]
 mod lecture {}

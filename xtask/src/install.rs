@@ -46,6 +46,44 @@ fn program(readme: &str) -> Result<String> {
     ))
 }
 
+/// Installs `noisy_norms` as the README says, and runs it on its own data and on a file.
+fn install_tool(scratch: &Path, target: &str) -> Result<()> {
+    let prefix = scratch.display().to_string();
+    let install = [
+        "install",
+        "-q",
+        "--locked",
+        "--debug",
+        "--path",
+        "crates/norm-est",
+        "--example",
+        "noisy_norms",
+        "--root",
+        &prefix,
+        "--target-dir",
+        target,
+    ];
+    output(root(), "cargo", &install)?;
+    let tool = format!("{prefix}/bin/noisy_norms");
+    let shown = output(scratch, &tool, &[])?;
+    ensure!(
+        shown.contains("digits") && shown.contains("breast cancer"),
+        "noisy_norms showed {shown}"
+    );
+    std::fs::write(scratch.join("rows.csv"), "x,y\n300,400\n")?;
+    let line = output(scratch, &tool, &["rows.csv", "--noise-std", "1"])?;
+    let estimate: f64 = line.split('\t').next().unwrap_or("").parse()?;
+    ensure!((estimate - 500.0).abs() < 0.01, "noisy_norms gave {line}");
+    let tree = output(
+        root(),
+        "cargo",
+        &["tree", "-q", "-p", "norm-est", "-e", "normal,dev"],
+    )?;
+    ensure!(!tree.contains("faer"), "noisy_norms needs faer");
+    println!("ok: noisy_norms installed");
+    Ok(())
+}
+
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (scratch, version) = (scratch.path(), env!("CARGO_PKG_VERSION"));
@@ -77,6 +115,7 @@ pub fn run() -> Result<()> {
         root().display(),
         output(root(), "git", &["rev-parse", "HEAD"])?.trim()
     );
+    install_tool(scratch, &target)?;
     for (name, all) in CRATES {
         let archive = format!("path = '../{name}-{version}'");
         for (label, source, patches) in [("git", &git, ""), ("its archive", &archive, &patches)] {

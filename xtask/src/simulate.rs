@@ -2,7 +2,7 @@
 
 use crate::plot::{Chart, Mark, Scale};
 use anyhow::{Context, Result, ensure};
-use sim::scenario::{VectorNorm, NormsOnly};
+use sim::scenario::{NormsOnly, VectorNorm};
 use sim::{Comparison, Runner};
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use anyhow::Result;
 use lmmse::nalgebra::{dmatrix, dvector};
 use lmmse::{Covariance, Gaussian, MixturePrior};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
-use norm_est::{CorrelatedModel, NormModel, NormPosteriors};
+use norm_est::{AdaptiveModel, CorrelatedModel, NormModel, NormPosteriors};
 use rand::Rng;
 use sim::scenario::*;
 use sim::{Comparison, Runner};
@@ -145,6 +145,7 @@ fn real_data() -> Result<String> {
                     .max(0.0)
                     .sqrt()
             })),
+            score(AdaptiveModel::fit(ys, noise_std)?.posterior_rows(ys)?)?,
             score(NormModel::fit(ys, noise_std)?.posterior_rows(ys)?)?,
             score(CorrelatedModel::fit(ys, &noise)?.posterior_rows(ys)?)?,
             score(CorrelatedModel::fit_clean(clean, &noise)?.posterior_rows(ys)?)?,
@@ -155,6 +156,7 @@ fn real_data() -> Result<String> {
         "Noise std",
         "‖y‖",
         "√(‖y‖² − nσ²)",
+        "`AdaptiveModel::fit`",
         "`NormModel::fit`",
         "`CorrelatedModel::fit`",
         "`CorrelatedModel::fit_clean`",
@@ -164,10 +166,12 @@ fn real_data() -> Result<String> {
          Written by `cargo xtask docs`. Seeded Gaussian noise, at 0.3, 1 and 3 times the root mean square\n\
          deviation of the features, is added to the second half of each set, and the norm of each row is\n\
          estimated. `fit` sees only those noisy rows, and `fit_clean` the clean first half. A cell holds the\n\
-         RMSE and, in brackets, how often the 95% interval held the truth.\n\n{}\n\
+         RMSE and, in brackets, how often the 95% interval held the truth. `AdaptiveModel` is the default.\n\n{}\n\
          Both sets are from the UCI Machine Learning Repository, under CC BY 4.0: Optical Recognition of\n\
          Handwritten Digits (E. Alpaydin, C. Kaynak; 1797 × 64) and Breast Cancer Wisconsin, Diagnostic\n\
-         (W. Wolberg, O. Mangasarian, N. Street; 569 × 30).\n",
+         (W. Wolberg, O. Mangasarian, N. Street; 569 × 30).\n\n\
+         `python xtask/suites/norms.py noisy_norms SEED` scores the installed tool on 15 data sets at three\n\
+         noise levels, on few rows, and on MRI magnitudes.\n",
         table(&header, rows)
     ))
 }

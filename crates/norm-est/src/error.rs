@@ -62,6 +62,9 @@ pub enum Error {
     /// The result does not fit in memory.
     #[error("cannot allocate {what} of {entries} numbers")]
     OutOfMemory { what: &'static str, entries: usize },
+    /// An iteration did not reach its tolerance.
+    #[error("the search for {what} did not converge")]
+    NoConvergence { what: &'static str },
     /// The linear model behind a [`CorrelatedModel`](crate::CorrelatedModel) is not valid.
     #[cfg(feature = "correlated")]
     #[error(transparent)]

@@ -16,7 +16,7 @@ pub use error::{Error, Result};
 pub use goodness::check::FitCheck;
 pub use law::chi::NoncentralChi;
 pub use law::posterior::{NormPosterior, NormPosteriors};
-pub use law::prior_free::confidence_interval;
+pub use law::{prior_free::confidence_interval, privacy::noise_std_for_privacy};
 pub use rows::{Entry, Field, fusion::SensorFusion};
 pub use white::model::{Estimator, NormModel};
 pub use white::{forms::MonteCarloEstimate, risk::MmseLimits, summary::NormSummary};

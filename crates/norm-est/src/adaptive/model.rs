@@ -105,7 +105,7 @@ impl<F: Field> AdaptiveModel<F> {
     pub(crate) fn assemble(dim: usize, noise_std: f64, whole: Table, split: Option<Split>) -> Self {
         Self {
             dim,
-            noise_std,
+            noise_std: noise_std.abs(),
             whole: whole.into(),
             split: split.map(Arc::new),
             field: PhantomData,

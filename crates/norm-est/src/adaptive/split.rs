@@ -20,8 +20,6 @@ pub(crate) const BIN_WIDTH: f64 = 0.5;
 pub(crate) const LONGEST_WINDOW: f64 = 48.0;
 /// Rows longer than this lose the noise to single precision, and have little to gain.
 const LONGEST_ROW: f64 = 500.0;
-/// It makes any coordinate of such rows positive, with room for a prior about it.
-pub(crate) const SHIFT: f64 = 2.0 * LONGEST_ROW;
 /// With more than this many columns for each row, only axes too strong to matter can be learnt.
 const MOST_ASPECT: usize = 8;
 /// The bias allowed in the squared length inside, in standard deviations of its noise.
@@ -39,6 +37,11 @@ const CLEAR_SHARE: f64 = 0.9;
 pub(crate) struct Split {
     pub(crate) subspace: Subspace,
     pub(crate) table: std::sync::Arc<Table>,
+}
+
+/// A single axis gives a coordinate, whose sign is worth keeping. This makes it positive.
+pub(crate) fn shift(rank: f64) -> f64 {
+    if rank == 1.0 { 2.0 * LONGEST_ROW } else { 0.0 }
 }
 
 /// At most `most` of `rows` indices: one from each equal stretch, at a place that follows no period.
@@ -89,6 +92,9 @@ impl Split {
             let subspace = Subspace::new(axes.slice_axis(Axis(0), (..rank).into()));
             let lengths = sampled_lengths(&subspace, ys, unit)?;
             let mixture = learn_pairs(&lengths, [rank, width - rank].map(|dof| dof as f64), unit);
+            if mixture.windows.is_empty() {
+                continue;
+            }
             let table = Table::new(mixture, width as f64, unit);
             let ratio = table.risk(lengths.iter().copied())
                 / *whole_risk.get_or_insert_with(|| {
@@ -214,7 +220,7 @@ fn sampled_lengths<T: Entry>(
 }
 
 fn learn_pairs(lengths: &[[f64; 2]], dofs: [f64; 2], unit: f64) -> super::mixture::Mixture {
-    let shifts = [if dofs[0] == 1.0 { SHIFT } else { 0.0 }, 0.0];
+    let shifts = [shift(dofs[0]), 0.0];
     let bin = [0, 1].map(|axis| bin_of(dofs[axis], unit, BIN_WIDTH, shifts[axis]));
     let windows = [0, 1].map(|axis| {
         let mut counts = Vec::new();

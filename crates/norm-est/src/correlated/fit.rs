@@ -11,7 +11,8 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     /// Fits the prior to clean examples of X, for later observations Y = X + N.
     ///
     /// With few rows, the correlations are shrunk towards 0 and the variances towards each other,
-    /// each as far as its sampling error calls for, so features may have any units. For a
+    /// each as far as its sampling error calls for, so features may have any units. A direction in
+    /// which no row varied still gets a variance, since a finite sample does not prove it has none. For a
     /// measurement matrix, pass the fitted [`prior`](Self::prior) to
     /// [`with_measurement`](Self::with_measurement).
     ///
@@ -24,11 +25,13 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     ) -> Result<Self> {
         let (sample, rows) = (moments("xs", xs, noise.dim())?, xs.nrows() as f64);
         let gains = predictive_gains(&sample.variances()?, rows, <F as Scalar>::PARTS as f64);
+        let factor = scale_rows(sample.covariance()?.factor()?, &gains);
+        let (intensity, mean) = (intensity(xs, &sample)?, sample.mean()?);
         let covariance = shrink_correlations(
-            scale_rows(sample.covariance()?.factor()?, &gains),
-            intensity(xs, &sample)?,
+            with_unseen_directions(factor, &mean, noise, rows)?,
+            intensity,
         )?;
-        Self::new(&Gaussian::new(sample.mean()?, covariance)?, noise)
+        Self::new(&Gaussian::new(mean, covariance)?, noise)
     }
 
     /// Fits the prior to observations Y = X + N whose noise covariance is known.
@@ -36,7 +39,8 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
     /// Subtracting the noise from the sample covariance leaves eigenvalues that are mere sampling
     /// error, of both signs. Here only those that stand out from the noise are kept, corrected for
     /// their bias, and the rest of the signal's power is spread evenly. The result is positive
-    /// semidefinite, and with few rows its correlations are shrunk towards 0.
+    /// semidefinite, and with few rows its correlations are shrunk towards 0. Posteriors and
+    /// [`check_fit`](Self::check_fit) allow for the error of the fit.
     ///
     /// # Errors
     /// As [`fit_clean`](Self::fit_clean).
@@ -55,14 +59,66 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         let signal = signal_eigenvalues(&observed, rows, <F as Scalar>::PARTS as f64);
         let factor = scale_rows(directions.adjoint(), &signal.map(f64::sqrt)).adjoint();
         let factor = product(&axes, &scale_rows(factor, &stds))?;
-        Self::new(
-            &Gaussian::new(
-                sample.mean()?,
-                shrink_correlations(factor, intensity(ys, &sample)?)?,
-            )?,
-            noise,
-        )
+        // Where the rows showed less power than the prior is given, the mean's is mere noise.
+        let mean = sample.mean()?;
+        let shown = sample.variances()?.sum() * (1.0 - 1.0 / rows) - noise_variances.sum();
+        let kept = (1.0 - (factor.norm_squared() - shown) / mean.norm_squared()).clamp(0.0, 1.0);
+        let is_floored = signal.sum()
+            > observed.sum() - observed.len() as f64 + f64::EPSILON.sqrt() * observed.sum();
+        let mean = if is_floored && kept < 1.0 {
+            mean.scale(kept.sqrt())
+        } else {
+            mean
+        };
+        let prior = Gaussian::new(mean, shrink_correlations(factor, intensity(ys, &sample)?)?)?;
+        Self::new(&prior, noise)?.fitted_on(Some(ys.nrows()))
     }
+}
+
+/// `factor`, with a variance added in each direction that has none: that of a typical feature where
+/// this costs the estimate nothing, and at high noise that over `rows`, by the rule of succession.
+fn with_unseen_directions<F: Scalar>(
+    factor: DMatrix<F>,
+    mean: &DVector<F>,
+    noise: &Covariance<F>,
+    rows: f64,
+) -> Result<DMatrix<F>> {
+    /// An unseen direction adds up to twice its noise variance to ‖X‖². All together may shift the
+    /// norm by about this share of the noise.
+    const MOST_BIAS: f64 = 0.1;
+    /// Where nothing varied, the typical variance is at least this many times the noise's.
+    const VAGUE: f64 = 1e4;
+
+    let (dim, rank) = factor.shape();
+    let stds = DVector::from_fn(dim, |i, _| factor.row(i).norm());
+    let unseen = if rank == dim {
+        return Ok(factor);
+    } else if rank > 0 && rank as f64 + 1.0 < rows {
+        Covariance::from_factor(factor.clone())?
+            .principal_axes()?
+            .1
+            .columns(0, dim - rank)
+            .into_owned()
+    } else {
+        // The rows are too few to fill the space, which shrinking mends for all but constant features.
+        let constant: Vec<usize> = (0..dim).filter(|&i| stds[i] == 0.0).collect();
+        DMatrix::from_fn(dim, constant.len(), |i, j| {
+            F::from_real(f64::from(i == constant[j]))
+        })
+    };
+    let noise_variance = noise.variances().mean();
+    let typical = match rank {
+        0 => (mean.norm_squared() / dim as f64).max(VAGUE * noise_variance),
+        _ => stds.norm_squared() / dim as f64,
+    };
+    let power = typical * dim as f64 + mean.norm_squared();
+    let cost = noise_variance / power * (unseen.ncols() as f64 / MOST_BIAS).powi(2);
+    let variance = typical * (1.0 / (1.0 + cost)).max(1.0 / rows);
+    let mut factor = factor.resize_horizontally(rank + unseen.ncols(), F::from_real(0.0));
+    factor
+        .columns_mut(rank, unseen.ncols())
+        .copy_from(&unseen.scale(variance.sqrt()));
+    Ok(factor)
 }
 
 fn moments<T: Entry<Field: Scalar>>(

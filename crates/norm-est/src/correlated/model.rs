@@ -1,7 +1,8 @@
 //! The norm under any Gaussian prior, noise covariance and measurement matrix.
 
 use super::spectrum::Spectrum;
-use crate::error::{self, Result};
+use crate::error::{self, Error, Result};
+use crate::law::fitted::Fitted;
 use crate::law::posterior::{NormPosterior, NormPosteriors, Spread};
 use crate::rows::{Entry, Field, all_finite, hypot, norm, parts};
 use lmmse::nalgebra::{DMatrix, DVector};
@@ -11,6 +12,8 @@ use std::sync::Arc;
 
 /// Rows per matrix product.
 const BLOCK_ROWS: usize = 128;
+/// About how many n × n matrices are alive at once while a model is built.
+const WORKING_MATRICES: usize = 10;
 
 /// Y = HX + N with X and N Gaussian of any covariance, singular ones too; the aim is ‖X‖.
 ///
@@ -37,7 +40,9 @@ pub struct CorrelatedModel<F: Field + Scalar = f64> {
     noise: Covariance<F>,
     /// From y to the posterior mean, along the axes of the posterior covariance.
     to_centre: Affine<F>,
-    spectrum: Arc<Spectrum>,
+    spectrum: Arc<dyn Spread>,
+    /// The number of noisy rows that the prior was fitted to, if it was.
+    pub(crate) fitted_rows: Option<usize>,
 }
 
 impl<F: Field + Scalar> CorrelatedModel<F> {
@@ -66,6 +71,17 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         h: Option<&DMatrix<F>>,
         noise: &Covariance<F>,
     ) -> Result<Self> {
+        // The factorisations abort where memory runs out, so ask for it first.
+        let entries = prior
+            .dim()
+            .saturating_mul(prior.dim())
+            .saturating_mul(WORKING_MATRICES);
+        Vec::<F>::new()
+            .try_reserve_exact(entries)
+            .map_err(|_| Error::OutOfMemory {
+                what: "a correlated model's workspace",
+                entries,
+            })?;
         let linear = match h {
             Some(h) => Lmmse::from_linear_model(prior, h, noise)?,
             None => {
@@ -78,6 +94,7 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         let rotation = axes.adjoint();
         Ok(Self {
             prior: prior.clone(),
+            fitted_rows: None,
             measurement: h.cloned(),
             noise: noise.clone(),
             to_centre: Affine {
@@ -85,6 +102,52 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
                 offset: rotation * linear.offset(),
             },
             spectrum: Arc::new(Spectrum::new(variances.as_slice(), <F as Scalar>::PARTS)),
+        })
+    }
+
+    pub(crate) fn fitted_on(self, fitted_rows: Option<usize>) -> Result<Self> {
+        let Some(rows) = fitted_rows else {
+            return Ok(self);
+        };
+        error::length(
+            "each side of a fitted model's noise",
+            self.noise.dim(),
+            self.prior.dim(),
+        )?;
+        let (rows, parts) = (
+            error::count("fitted_rows", rows, 2, usize::MAX)? as f64,
+            <F as Scalar>::PARTS as f64,
+        );
+        let (noise, signal) = (self.noise.variances(), self.prior.covariance().variances());
+        // The fit matters as far as the row itself does not decide.
+        let doubt = noise
+            .zip_map(&signal, |noise, signal| {
+                1.0 - (signal / (signal + noise)).min(1.0).powi(2)
+            })
+            .map(f64::sqrt);
+        let powers = signal.zip_map(self.prior.mean(), |variance, mean| {
+            variance + mean.modulus_squared()
+        });
+        let along = noise
+            .component_mul(&doubt)
+            .dot(&powers.unscale(powers.sum().max(f64::MIN_POSITIVE)));
+        let mut power = self.noise.to_dense()?;
+        power
+            .column_iter_mut()
+            .zip(&doubt)
+            .for_each(|(mut column, &doubt)| column.scale_mut(doubt));
+        let spectrum = Arc::new(Fitted {
+            known: self.spectrum,
+            from_power: (norm(crate::rows::parts(power.as_slice()))
+                * (2.0 / (parts * rows)).sqrt())
+            .sqrt(),
+            // The errors of the mean, and of the variance along it.
+            along_signal: (along / parts * (1.0 / rows + (2.0 / (parts * rows)).sqrt())).sqrt(),
+        });
+        Ok(Self {
+            spectrum,
+            fitted_rows,
+            ..self
         })
     }
 
@@ -216,7 +279,7 @@ impl<F: Field + Scalar> Affine<F> {
 }
 
 /// Calls `visit` with the index of each block's first row and its rows, checked, as columns.
-pub(super) fn each_block<T: Entry<Field: Scalar>>(
+pub(crate) fn each_block<T: Entry<Field: Scalar>>(
     name: &'static str,
     ys: ArrayView2<T>,
     mut visit: impl FnMut(usize, DMatrix<T::Field>) -> Result<()>,

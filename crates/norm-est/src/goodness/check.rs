@@ -8,6 +8,9 @@ use crate::rows::{Entry, Field, distances, hypot, parts, rescaled_norm};
 use crate::white::model::NormModel;
 use ndarray::ArrayView2;
 
+/// The standard errors of a fit that the test excuses, which keeps it below its stated rate.
+const FIT_ERRORS: f64 = 4.0;
+
 /// How well observations agree with a model.
 ///
 /// Two lengths are tested against their exact laws: each row's distance from the prior mean, and
@@ -32,21 +35,24 @@ impl FitCheck {
     }
 
     /// Tests `distances` against `law` about the origin, and `norms`, given as their lower tails.
-    pub(crate) fn new(law: &Isotropic, distances: &[f64], norms: Vec<f64>) -> Self {
+    /// The mean square distance may be off by the factor `slack` either way.
+    pub(crate) fn new(law: &Isotropic, distances: &[f64], norms: Vec<f64>, slack: f64) -> Self {
         let rows = distances.len() as f64;
+        let rms = rescaled_norm(distances.iter().map(|x| x / rows.sqrt()));
+        let scale_ratio = if rms == law.floor {
+            1.0
+        } else {
+            rms / law.floor
+        };
+        let excused = scale_ratio.clamp(slack.sqrt().recip(), slack.sqrt());
         let lower_tails = distances
             .iter()
-            .map(|&x| position(law, &[0.0], x))
+            .map(|&x| position(law, &[0.0], x / excused))
             .collect();
         let [first, second] = [lower_tails, norms].map(test_uniform);
-        let rms = rescaled_norm(distances.iter().map(|x| x / rows.sqrt()));
         Self {
             p_value: (2.0 * first.0.min(second.0)).min(1.0),
-            scale_ratio: if rms == law.floor {
-                1.0
-            } else {
-                rms / law.floor
-            },
+            scale_ratio,
             outside_95: first.1.max(second.1),
         }
     }
@@ -64,17 +70,41 @@ fn position(law: &dyn Spread, centre: &[f64], x: f64) -> f64 {
     p
 }
 
-pub(crate) fn positions_of_norms<T: Entry>(
+/// The factor by which a fit to `rows` rows of `dof` real numbers may miss the mean square distance.
+/// The fitted rows are nearer their own mean than new ones are, and the rest is sampling error.
+pub(crate) fn slack(rows: Option<usize>, dof: f64) -> f64 {
+    rows.map(|rows| rows as f64).map_or(1.0, |rows| {
+        (rows + 1.0) / (rows - 1.0) * (1.0 + FIT_ERRORS * (2.0 / (dof * rows)).sqrt())
+    })
+}
+
+/// The lower tails of `norms`, after taking out as much of their offset as a fit could have caused.
+pub(crate) fn positions(
     law: &dyn Spread,
     centre: &[f64],
-    ys: ArrayView2<T>,
-) -> Result<Vec<f64>> {
-    let mut norms = error::zeros(ys.nrows())?;
-    distances(ys, &[], 0, &mut norms)?;
-    Ok(norms
-        .into_iter()
-        .map(|norm| position(law, centre, norm))
-        .collect())
+    norms: &[f64],
+    fitted_rows: Option<usize>,
+) -> Vec<f64> {
+    let offset = fitted_rows.map_or(0.0, |rows| {
+        let (mean, std_dev) = law.moments(centre);
+        let most = FIT_ERRORS * std_dev / (rows as f64).sqrt();
+        norms
+            .iter()
+            .map(|norm| (norm - mean) / norms.len() as f64)
+            .sum::<f64>()
+            .clamp(-most, most)
+    });
+    // A share and not a difference, so that no norm becomes negative.
+    let scale = 1.0 + offset / law.moments(centre).0.max(f64::MIN_POSITIVE);
+    norms
+        .iter()
+        .map(|norm| position(law, centre, norm / scale.max(0.5)))
+        .collect()
+}
+
+pub(crate) fn distances_from<T: Entry>(ys: ArrayView2<T>, point: &[f64]) -> Result<Vec<f64>> {
+    let mut lengths = error::zeros(ys.nrows())?;
+    distances(ys, point, 0, &mut lengths).map(|()| lengths)
 }
 
 /// A bound on the p-value of a uniform sample, and its share outside [0.025, 0.975].
@@ -107,12 +137,21 @@ impl<F: Field> NormModel<F> {
         error::count("the number of rows to check", ys.nrows(), 1, usize::MAX)?;
         let floor = hypot(self.signal_std(), self.noise_std()) * (self.dim() as f64).sqrt();
         let law = Isotropic::new(self.spread.b, error::in_range("the norm", None, floor)?);
-        let mut from_mean = error::zeros(ys.nrows())?;
-        distances(ys, self.signal_mean().map_or(&[], parts), 0, &mut from_mean)?;
+        let from_mean = distances_from(ys, self.signal_mean().map_or(&[], parts))?;
         let norms = match self.signal_mean() {
-            Some(_) => positions_of_norms(&law, &[self.mean_norm()], ys)?,
+            Some(_) => positions(
+                &law,
+                &[self.mean_norm()],
+                &distances_from(ys, &[])?,
+                self.fitted_rows,
+            ),
             None => Vec::new(),
         };
-        Ok(FitCheck::new(&law, &from_mean, norms))
+        Ok(FitCheck::new(
+            &law,
+            &from_mean,
+            norms,
+            slack(self.fitted_rows, 2.0 * law.b),
+        ))
     }
 }

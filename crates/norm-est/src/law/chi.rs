@@ -5,8 +5,8 @@ use crate::rows::hypot;
 use rand::Rng;
 use rand_distr::{Distribution, Gamma, Poisson, StandardNormal};
 use specfun::{
-    chi_mean_deficit, hyp1f1, ln_marcum_density, marcum_p, marcum_p_inv_b, marcum_q,
-    marcum_q_inv_b, pochhammer,
+    chi_mean_deficit, hyp1f1, ln_marcum_density, ln_marcum_p, ln_marcum_q, marcum_p,
+    marcum_p_inv_b, marcum_q, marcum_q_inv_b, pochhammer,
 };
 use std::f64::consts::{LN_2, SQRT_2};
 
@@ -128,6 +128,16 @@ impl NoncentralChi {
     /// P(R > `x`).
     pub fn sf(&self, x: f64) -> f64 {
         self.tail(Tail::Upper, x)
+    }
+
+    /// ln P(R ≤ `x`), which stays finite where [`cdf`](Self::cdf) underflows.
+    pub fn ln_cdf(&self, x: f64) -> f64 {
+        ln_marcum_p(self.dof / 2.0, self.lambda, x.clamp(0.0, f64::INFINITY))
+    }
+
+    /// ln P(R > `x`), which stays finite where [`sf`](Self::sf) underflows.
+    pub fn ln_sf(&self, x: f64) -> f64 {
+        ln_marcum_q(self.dof / 2.0, self.lambda, x.clamp(0.0, f64::INFINITY))
     }
 
     /// The x with P(R ≤ x) = `p`; NaN unless `p` is in [0, 1].

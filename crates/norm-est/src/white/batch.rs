@@ -130,7 +130,7 @@ impl<F: Field> NormModel<F> {
             .estimate_rows(Estimator::NormOfMean, ys)?
             .insert_axis(Axis(1));
         Ok(NormPosteriors {
-            spread: self.spread.clone(),
+            spread: self.posterior_law(),
             centres,
         })
     }
@@ -144,7 +144,7 @@ impl<F: Field> NormModel<F> {
             .estimate_from_norms(Estimator::NormOfMean, y_norms)?
             .insert_axis(Axis(1));
         Ok(NormPosteriors {
-            spread: self.spread.clone(),
+            spread: self.posterior_law(),
             centres,
         })
     }

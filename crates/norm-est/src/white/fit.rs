@@ -10,7 +10,8 @@ impl<F: Field> NormModel<F> {
     ///
     /// The mean is that of the rows, and τ² is their variance about it less σ². Where that is
     /// below its own standard error the rows cannot tell it from 0, so τ² is taken to be the
-    /// standard error and the mean is shrunk to keep E‖X‖² at the mean of ‖y‖² − nσ².
+    /// standard error and the mean is shrunk to keep E‖X‖² at the mean of ‖y‖² − nσ². Posteriors and
+    /// [`check_fit`](Self::check_fit) allow for the error of the fit; a `with_` method drops that.
     ///
     /// ```
     /// use norm_est::{NormModel, ndarray::array};
@@ -47,7 +48,7 @@ impl<F: Field> NormModel<F> {
                 .sqrt();
             mean.iter_mut().for_each(|entry| *entry = *entry * kept);
         }
-        Self::build(dim, noise_std, unit * variance.sqrt(), Some(&mean))
+        Self::build(dim, noise_std, unit * variance.sqrt(), Some(&mean))?.fitted_on(Some(rows))
     }
 }
 

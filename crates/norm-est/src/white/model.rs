@@ -1,8 +1,9 @@
 //! The white model and its four estimators, for one observation.
 
 use crate::error::{self, Error, Result};
+use crate::law::fitted::Fitted;
 use crate::law::isotropic::Isotropic;
-use crate::law::posterior::NormPosterior;
+use crate::law::posterior::{NormPosterior, Spread};
 use crate::rows::{Entry, Field, Shift, TRUSTED, all_finite, norm, parts, reals, rescaled_norm};
 use ndarray::ArrayView1;
 use num_complex::Complex64;
@@ -44,7 +45,8 @@ impl std::fmt::Display for Estimator {
 
 /// Y = X + N with X ~ N(μ, τ²I) and N ~ N(0, σ²I); the aim is ‖X‖.
 ///
-/// [`new`](Self::new) gives μ = 0 and τ = 1. Real data seldom follows it: set
+/// [`new`](Self::new) gives μ = 0 and τ = 1. Real data seldom follows it, and
+/// [`AdaptiveModel`](crate::AdaptiveModel) needs no such assumption. Here, set
 /// the scale and mean with [`with_signal_std`](Self::with_signal_std) and
 /// [`with_signal_mean`](Self::with_signal_mean), or let [`fit`](Self::fit) find them.
 ///
@@ -65,6 +67,8 @@ pub struct NormModel<F: Field = f64> {
     /// g = τ²/(τ² + σ²), as two factors, because g alone can underflow where g·y does not.
     gain: [f64; 2],
     pub(crate) spread: Arc<Isotropic>,
+    /// The number of rows that the prior was fitted to, if it was.
+    pub(crate) fitted_rows: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -73,6 +77,8 @@ struct PriorMean<F> {
     norm: f64,
     /// The real parts of (1 − g)μ.
     pull: Vec<f64>,
+    /// A projection of μ/‖μ‖ on a fixed, irregular vector, which tells directions apart.
+    checksum: f64,
 }
 
 /// a²/(a² + b²) as two factors, for b = 0 or a + b > 0.
@@ -143,6 +149,7 @@ impl<F: Field> NormModel<F> {
             mean,
             gain: share(signal_std, noise_std),
             spread,
+            fitted_rows: None,
         })
     }
 
@@ -239,13 +246,41 @@ impl<F: Field> NormModel<F> {
 
     pub(crate) fn posterior_about(&self, centre: f64) -> NormPosterior {
         NormPosterior {
-            spread: self.spread.clone(),
+            spread: self.posterior_law(),
             centre: vec![centre],
         }
     }
 
+    pub(crate) fn fitted_on(self, fitted_rows: Option<usize>) -> Result<Self> {
+        error::count("fitted_rows", fitted_rows.unwrap_or(2), 2, usize::MAX)?;
+        Ok(Self {
+            fitted_rows,
+            ..self
+        })
+    }
+
+    pub(crate) fn posterior_law(&self) -> Arc<dyn Spread> {
+        let known = self.spread.clone();
+        let Some(rows) = self.fitted_rows else {
+            return known;
+        };
+        let (rows, parts, dof) = (rows as f64, F::PARTS as f64, 2.0 * self.spread.b);
+        // The fit matters as far as the row itself does not decide.
+        let noise = self.noise_std * ((1.0 - self.shrink(1.0).powi(2)).sqrt() / parts).sqrt();
+        Arc::new(Fitted {
+            known,
+            from_power: noise * (2.0 * dof / rows).powf(0.25),
+            // The errors of the mean, and of τ².
+            along_signal: noise * (1.0 / rows + (2.0 / (dof * rows)).sqrt()).sqrt(),
+        })
+    }
+
     pub(crate) fn mean_norm(&self) -> f64 {
         self.mean.as_ref().map_or(0.0, |mean| mean.norm)
+    }
+
+    pub(crate) fn mean_checksum(&self) -> Option<f64> {
+        self.mean.as_ref().map(|mean| mean.checksum)
     }
 
     /// g · `value`.
@@ -350,6 +385,10 @@ impl<F: Field> PriorMean<F> {
                 values: values.to_vec(),
                 norm,
                 pull,
+                checksum: (1..)
+                    .zip(parts(values))
+                    .map(|(i, part): (u64, _)| part / norm * (i as f64).sin())
+                    .sum(),
             })
         }))
     }

@@ -2,6 +2,7 @@
 
 use crate::error::{self, Error, Result};
 use crate::law::posterior::NormPosterior;
+use crate::law::prior_free::confidence_interval;
 use crate::rows::{Entry, Field, distance, hypot};
 use crate::white::model::{Estimator, NormModel};
 
@@ -28,22 +29,33 @@ pub struct NormSummary {
     pub(crate) posterior_mean: Option<PosteriorMean>,
 }
 
-/// The norm of the posterior mean over some entries, and two numbers that identify its model.
+/// The norm of the posterior mean over some entries, and numbers that identify its model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct PosteriorMean {
     pub(crate) norm: f64,
     model: [f64; 2],
+    /// Of the prior mean's direction. A stored summary may lack it.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, skip_serializing_if = "Option::is_none")
+    )]
+    checksum: Option<f64>,
 }
 
 impl PosteriorMean {
-    fn norm_under(&self, model: [f64; 2]) -> Result<f64> {
+    fn norm_under(&self, model: [f64; 2], checksum: Option<f64>) -> Result<f64> {
         let agree = self
             .model
             .iter()
             .zip(model)
             .all(|(a, b)| (a - b).abs() <= 1e-13 * b);
-        if agree {
+        if agree
+            && self
+                .checksum
+                .zip(checksum)
+                .is_none_or(|(a, b)| (a - b).abs() <= 1e-12)
+        {
             Ok(self.norm)
         } else {
             Err(Error::OtherModel)
@@ -80,6 +92,15 @@ impl NormSummary {
         self.norm
     }
 
+    /// The [`confidence_interval`] for the norm of the clean entries, with no prior. `noise_std` is that
+    /// of each real number, so for complex entries it is √(E|n|²/2).
+    ///
+    /// # Errors
+    /// As that function; so the summary must not be empty.
+    pub fn confidence_interval(&self, noise_std: f64, level: f64) -> Result<(f64, f64)> {
+        confidence_interval(self.len, noise_std, self.norm, level)
+    }
+
     /// Adds the entries of `other`, which must be different ones.
     ///
     /// # Errors
@@ -89,7 +110,8 @@ impl NormSummary {
         let add = |a, b| error::in_range("the norm", None, hypot(a, b));
         let posterior_mean = match (self.posterior_mean, other.posterior_mean) {
             (Some(ours), Some(theirs)) => Some(PosteriorMean {
-                norm: add(ours.norm, theirs.norm_under(ours.model)?)?,
+                norm: add(ours.norm, theirs.norm_under(ours.model, ours.checksum)?)?,
+                checksum: ours.checksum.or(theirs.checksum),
                 ..ours
             }),
             (ours, theirs) => ours
@@ -127,6 +149,7 @@ impl<F: Field> NormModel<F> {
             posterior_mean: norm.map(|norm| PosteriorMean {
                 norm,
                 model: self.identity(),
+                checksum: self.mean_checksum(),
             }),
             ..summary
         })
@@ -151,7 +174,7 @@ impl<F: Field> NormModel<F> {
             Err(Error::NeedsVector) => summary
                 .posterior_mean
                 .ok_or(Error::OtherModel)?
-                .norm_under(self.identity()),
+                .norm_under(self.identity(), self.mean_checksum()),
             centre => centre,
         };
         self.finish(estimator, centre?, None)

@@ -131,3 +131,20 @@ fn samples_follow_the_law() {
         }
     }
 }
+
+#[test]
+fn log_tails_go_beyond_underflow() {
+    let rayleigh = law(2.0, 0.0);
+    assert_close(rayleigh.ln_sf(45.0), -1012.5, 2.0 * EPS);
+    assert_close(
+        rayleigh.ln_cdf(1e-200),
+        -400.0 * 10f64.ln() - 2f64.ln(),
+        4.0 * EPS,
+    );
+    assert_close(rayleigh.ln_cdf(10.0), -(-50f64).exp(), 64.0 * EPS);
+    assert_eq!(
+        [rayleigh.ln_sf(-1.0), rayleigh.ln_cdf(-1.0)],
+        [0.0, f64::NEG_INFINITY]
+    );
+    assert!(rayleigh.ln_sf(f64::NAN).is_nan());
+}

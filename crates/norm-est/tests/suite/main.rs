@@ -1,11 +1,14 @@
 //! Tests of the public interface. Expected values come from Arb, mpmath or a closed form.
 
+mod adaptive;
 mod bad_input;
 mod chi;
 #[cfg(feature = "correlated")]
 mod correlated;
 mod estimators;
+mod fits;
 mod inference;
+mod privacy;
 #[cfg(feature = "serde")]
 mod stored;
 mod theorems;

@@ -1,4 +1,6 @@
-use norm_est::{Complex, Estimator, NoncentralChi, NormModel, NormSummary};
+use norm_est::{
+    AdaptiveModel, Complex, Estimator, MagnitudeSummary, NoncentralChi, NormModel, NormSummary,
+};
 use serde_json::{from_str, to_string};
 
 const MODEL: &str =
@@ -55,4 +57,68 @@ fn a_correlated_model_of_version_1_opens() {
     crate::assert_close(half_normal_mean, std::f64::consts::FRAC_2_PI.sqrt(), 1e-13);
     assert_eq!(to_string(&model).unwrap(), STORED.trim());
     assert!(from_str::<norm_est::CorrelatedModel>(&STORED.replace("[1.0,0.0]", "[1.0]")).is_err());
+}
+
+#[test]
+fn fitted_models_keep_their_intervals() {
+    let ys = crate::normals(&mut crate::seeded(1), (300, 6))
+        + ndarray::array![4.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+            * crate::normals(&mut crate::seeded(2), (300, 1));
+    let intervals = |posteriors: norm_est::Result<norm_est::NormPosteriors>| {
+        posteriors.unwrap().credible_intervals(0.9).unwrap()
+    };
+    macro_rules! round_trip {
+        ($type:ty, $model:expr) => {{
+            let (model, text) = ($model.unwrap(), to_string(&$model.unwrap()).unwrap());
+            let loaded: $type = from_str(&text).unwrap();
+            let pairs = intervals(model.posterior_rows(ys.view()))
+                .into_iter()
+                .zip(intervals(loaded.posterior_rows(ys.view())));
+            pairs.for_each(|(before, after)| crate::assert_close(after.1, before.1, 1e-12));
+            text
+        }};
+    }
+    round_trip!(NormModel, NormModel::fit(ys.view(), 1.0));
+    #[cfg(feature = "correlated")]
+    round_trip!(
+        norm_est::CorrelatedModel,
+        norm_est::CorrelatedModel::fit(
+            ys.view(),
+            &norm_est::lmmse::Covariance::isotropic(6, 1.0).unwrap()
+        )
+    );
+    let text = round_trip!(AdaptiveModel, AdaptiveModel::fit(ys.view(), 1.0));
+    for (from, to) in [
+        ("\"dim\":6", "\"dim\":7"),
+        ("\"bins\":", "\"bins\":9999"),
+        ("\"mean\":", "\"mean\":-1"),
+        ("\"weights\":[", "\"weights\":[1"),
+        ("\"split\":[[[", "\"split\":[[[1.0,"),
+    ] {
+        assert!(
+            text.contains(from) && from_str::<AdaptiveModel>(&text.replace(from, to)).is_err(),
+            "{to}"
+        );
+    }
+    assert!(from_str::<AdaptiveModel<Complex<f64>>>(&text).is_err());
+}
+
+#[test]
+fn summaries_have_their_documented_form() {
+    const MAGNITUDES: &str = r#"{"version":1,"dim":2,"noise_std":2.0,"len":3,"counts":[0,2]}"#;
+    let mut summary = MagnitudeSummary::new(2, 2.0).unwrap();
+    summary.add(ndarray::aview1(&[0.5, 0.9, 1e9])).unwrap();
+    assert_eq!(to_string(&summary).unwrap(), MAGNITUDES);
+    assert_eq!(from_str::<MagnitudeSummary>(MAGNITUDES).unwrap(), summary);
+    assert!(from_str::<MagnitudeSummary>(&MAGNITUDES.replace(":3", ":1")).is_err());
+
+    let without_checksum = SUMMARY.replace("null", r#"{"norm":5.0,"model":[0.8,5.0]}"#);
+    let (model, summary) = (
+        from_str::<NormModel>(MODEL).unwrap(),
+        from_str(&without_checksum).unwrap(),
+    );
+    assert_eq!(
+        model.estimate_from_summary(Estimator::NormOfMean, &summary),
+        Ok(5.0)
+    );
 }

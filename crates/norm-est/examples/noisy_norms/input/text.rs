@@ -110,9 +110,9 @@ pub fn read(reader: impl Read, columns: &[String]) -> Result<Array2<f64>> {
             let is_spare = is_unnamed
                 && cells.len() > 1
                 && cells.ends_with(&[""])
-                && typical
-                    .trim_end_matches(' ')
-                    .ends_with(char::from(delimiter));
+                && lines[lines.len() / 2..]
+                    .iter()
+                    .all(|line| line.trim_end_matches(' ').ends_with(char::from(delimiter)));
             width = (cells.len() - usize::from(is_spare)).max(1);
             let named = header
                 .iter()

@@ -1,46 +1,13 @@
-//! The stored forms of models and summaries. Loading goes through the same checks as building.
+//! The Gaussian models, their summary and the chi law.
 
+use super::format::{VERSION, Version, store_as};
 use crate::error::{self, Result};
 use crate::law::chi::NoncentralChi;
 use crate::rows::Field;
 use crate::white::model::NormModel;
 use crate::white::summary::{NormSummary, PosteriorMean};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-/// It comes first, so that a newer file is refused for its version and not for its contents.
-#[derive(Serialize, Deserialize)]
-#[serde(try_from = "u32")]
-struct Version(u32);
-
-const VERSION: Version = Version(1);
-
-impl TryFrom<u32> for Version {
-    type Error = String;
-
-    fn try_from(found: u32) -> std::result::Result<Self, String> {
-        (found == VERSION.0)
-            .then_some(VERSION)
-            .ok_or_else(|| format!("format version is {found}, expected {}", VERSION.0))
-    }
-}
-
-/// Implements serde's traits for a type through its stored form.
-macro_rules! store_as {
-    ([$($generics:tt)*] $value:ty, $stored:ty) => {
-        impl<$($generics)*> Serialize for $value {
-            fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-                <$stored>::save(self).serialize(serializer)
-            }
-        }
-
-        impl<'de, $($generics)*> Deserialize<'de> for $value {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-                <$stored>::deserialize(deserializer)?.load().map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
+use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,6 +19,8 @@ struct Model<F> {
     noise_std: f64,
     signal_std: f64,
     signal_mean: Option<Vec<F>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fitted_rows: Option<usize>,
 }
 
 impl<F: Field> Model<F> {
@@ -63,6 +32,7 @@ impl<F: Field> Model<F> {
             noise_std: model.noise_std(),
             signal_std: model.signal_std(),
             signal_mean: model.signal_mean().map(<[F]>::to_vec),
+            fitted_rows: model.fitted_rows,
         }
     }
 
@@ -73,7 +43,8 @@ impl<F: Field> Model<F> {
             self.noise_std,
             self.signal_std,
             self.signal_mean.as_deref(),
-        )
+        )?
+        .fitted_on(self.fitted_rows)
     }
 }
 
@@ -161,6 +132,8 @@ mod correlated {
         noise: Covariance<F>,
         /// Column by column, with as many rows as the noise has.
         measurement: Option<Vec<F>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fitted_rows: Option<usize>,
     }
 
     impl<F: Field + Scalar> Correlated<F> {
@@ -170,6 +143,7 @@ mod correlated {
                 prior: model.prior().clone(),
                 noise: model.noise().clone(),
                 measurement: model.measurement().map(|h| h.as_slice().to_vec()),
+                fitted_rows: model.fitted_rows,
             }
         }
 
@@ -179,7 +153,8 @@ mod correlated {
                 error::length("measurement", entries.len(), rows.saturating_mul(columns))
                     .map(|()| DMatrix::from_vec(rows, columns, entries))
             });
-            CorrelatedModel::build(&self.prior, h.transpose()?.as_ref(), &self.noise)
+            CorrelatedModel::build(&self.prior, h.transpose()?.as_ref(), &self.noise)?
+                .fitted_on(self.fitted_rows)
         }
     }
 
