@@ -1,6 +1,6 @@
 """NumPy and SciPy forms of the jobs of norm-est and sim, at noise std 1.
 
-Usage: norm_peers.py JOB DIM ROWS LAYOUT    (LAYOUT: C, F or f32)
+Usage: norm_peers.py JOB DIM ROWS LAYOUT    (LAYOUT: C, F, f32 or strong)
 """
 
 import sys
@@ -38,6 +38,25 @@ def time_batch(ys: Array, name: str, finish: Callable[[Array, int], Array]) -> N
     forms = {"square": lambda ys: np.square(ys[:, 0])} if ys.shape[1] == 1 else SQUARES
     for form, squares in forms.items():
         report(f"{form}, {name}", partial(run, squares))
+
+
+def time_into(ys: Array) -> None:
+    out, dim = np.empty(len(ys)), ys.shape[1]
+    report("einsum, sqrt, out=", lambda: plug_in(np.einsum("ij,ij->i", ys, ys, out=out), dim))
+    report("vecdot, sqrt, out=", lambda: plug_in(np.vecdot(ys, ys, out=out), dim))
+    if dim == 1:
+        report("square, sqrt, out=", lambda: plug_in(np.square(ys[:, 0], out=out), dim))
+
+
+def subtract(squares: Array, dim: int) -> Array:
+    squares -= dim
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def prior_free(ys: Array) -> tuple[Array, Array]:
+    squares, dim = np.vecdot(ys, ys), ys.shape[1]
+    ends = np.sqrt(special.chndtrinc(squares, dim, np.array([[0.975], [0.025]])))
+    return subtract(squares, dim), ends
 
 
 def time_correlated(ys: Array, shared: bool) -> None:
@@ -88,12 +107,28 @@ def main() -> None:
     if job == "experiment":
         report("NumPy (SFC64), hyp1f1", lambda: experiment(dim, rows), per=rows)
         return
-    ys = np.sqrt(2) * np.random.default_rng(1).standard_normal((rows, dim))
+    timed = min(rows, 2000) if job == "prior_free" else rows
+    ys = np.sqrt(2) * np.random.default_rng(1).standard_normal((timed, dim))
+    if layout == "strong":
+        ys[:, 0] *= 4
     ys = ys.astype("float32" if layout == "f32" else "float64", order="F" if layout == "F" else "C")
     if job == "optimal":
         time_batch(ys, "hyp1f1", optimal)
     elif job == "plug_in":
         time_batch(ys, "sqrt", plug_in)
+    elif job == "plug_in_into":
+        time_into(ys)
+    elif job == "subtract":
+        time_batch(ys, "sqrt", subtract)
+    elif job == "prior_free":
+        report("vecdot, chndtrinc", lambda: prior_free(ys), per=timed / rows)
+    elif job in ("noncentrality", "order"):
+        shifts = np.vecdot(ys, ys) / 2
+        seen = (np.sqrt(shifts) + np.sqrt(2 * dim) + 3) ** 2
+        if job == "order":
+            report("special.chndtridf", lambda: special.chndtridf(seen, 0.025, shifts), per=rows)
+        else:
+            report("special.chndtrinc", lambda: special.chndtrinc(seen, dim, 0.025), per=rows)
     elif job in ("shared_draws", "fresh_draws"):
         time_correlated(ys, job == "shared_draws")
     elif job == "single":

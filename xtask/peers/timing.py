@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 
-def report(name: str, call: Callable[[], object], per: int = 1) -> None:
+def report(name: str, call: Callable[[], object], per: float = 1) -> None:
     """Print the best seconds per call, divided by `per`, by the same rule as the Rust timer."""
     start, calls, passes, best = time.perf_counter(), 1, 0, float("inf")
     while passes < 5 or time.perf_counter() - start < 0.3:

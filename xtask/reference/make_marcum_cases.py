@@ -40,7 +40,9 @@ def main() -> None:
         a = rng.choice([0.0, spread(0.01, 70), spread(0.5, 20), spread(0.5, 20)])
         rms = math.sqrt(2 * m + a * a)
         near = abs(rms + rng.uniform(-6, 6))
-        b = [near, near, rms + spread(5, 200), rms * spread(1e-3, 1), spread(1e-200, 1e-3)][case % 5]
+        b = [near, near, rms + spread(5, 200), rms * spread(1e-3, 1), spread(1e-200, 1e-3)][
+            case % 5
+        ]
         print(m, a, b, *(repr(float(tail)) for tail in ln_tails(m, a, b)), sep=",")
 
 

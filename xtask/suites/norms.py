@@ -5,6 +5,7 @@ magnitude, an estimate and the two ends of its 95% interval. Needs numpy, scipy,
 statsmodels, matplotlib and pillow. The baseline is the one-liner sqrt(max(0, |y|^2 - n S^2)).
 """
 
+import gzip
 import shlex
 import subprocess
 import sys
@@ -71,11 +72,15 @@ def prior_free_width(observed: Array, dim: int) -> float:
     """The mean width, in noise deviations, of the interval that inverts the noncentral chi law."""
     top = observed.max() + 6
     grid = np.union1d(np.linspace(1e-6, min(top, 40), 200), np.linspace(1e-6, top, 200))
-    high, low = (np.interp(observed**2, stats.ncx2.ppf(p, dim, grid**2), grid) for p in (0.025, 0.975))
+    high, low = (
+        np.interp(observed**2, stats.ncx2.ppf(p, dim, grid**2), grid) for p in (0.025, 0.975)
+    )
     return float(np.mean(high - low))
 
 
-def trial(command: str, draws: list[Array], noise_std: float, rng: Generator) -> tuple[float, float, float]:
+def trial(
+    command: str, draws: list[Array], noise_std: float, rng: Generator
+) -> tuple[float, float, float]:
     """The RMSE over the baseline's, the coverage, and the width over the prior-free interval's."""
     noisy = [x + noise_std * rng.normal(size=x.shape) for x in draws]
     estimate, low, high = np.hstack([run(command, y, noise_std) for y in noisy])
@@ -89,11 +94,15 @@ def trial(command: str, draws: list[Array], noise_std: float, rng: Generator) ->
     )
 
 
-def many_rows(command: str, sets: dict[str, Array], goal: float, rng: Generator) -> Iterator[Verdict]:
+def many_rows(
+    command: str, sets: dict[str, Array], goal: float, rng: Generator
+) -> Iterator[Verdict]:
     scores = []
     for name, x in sets.items():
         for level in (0.1, 1, 3):
-            scores.append(trial(command, [x] * -(-1700 // len(x)), level * np.sqrt(x.var(0).mean()), rng))
+            scores.append(
+                trial(command, [x] * -(-1700 // len(x)), level * np.sqrt(x.var(0).mean()), rng)
+            )
             ratio, coverage, _ = scores[-1]
             yield (
                 f"{name}, noise {level}: RMSE ratio {ratio:.2f}, coverage {coverage:.0%}",
@@ -120,12 +129,15 @@ def weak_evidence(command: str, rng: Generator) -> Iterator[Verdict]:
     y = rng.normal(size=(1000, 64))
     y[0, 0] += 50
     estimate, low, high = run(command, y, 1)[:, 0]
-    yield f"one row of norm 50 among zeros: {estimate:.1f}", abs(estimate - 50) < 4 and 3 < high - low < 5
+    yield (
+        f"one row of norm 50 among zeros: {estimate:.1f}",
+        abs(estimate - 50) < 4 and 3 < high - low < 5,
+    )
 
 
 def magnitudes(command: str, rng: Generator) -> Iterator[Verdict]:
     """An MRI slice at a mean SNR of 3, from one coil and from eight."""
-    with cbook.get_sample_data("s1045.ima.gz") as file:
+    with gzip.open(str(cbook.get_sample_data("s1045.ima.gz", asfileobj=False))) as file:
         true = np.frombuffer(file.read(), ">u2")[::3].astype(float)
     noise_std = true[true > 0].mean() / 3
     for dim, goal in ((2, 0.87), (16, 1.21)):

@@ -3,7 +3,9 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use ndarray::{Array2, Axis, Slice};
-use norm_est::{Complex, Estimator::Mmse, NoncentralChi, NormModel, NormSummary, SensorFusion};
+use norm_est::{
+    AdaptiveModel, Complex, Estimator::Mmse, NoncentralChi, NormModel, NormSummary, SensorFusion,
+};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use std::hint::black_box;
@@ -20,6 +22,20 @@ fn rows(count: usize, dim: usize) -> Array2<f64> {
 
 fn time<T>(c: &mut Criterion, name: &str, dim: usize, mut call: impl FnMut() -> T) {
     c.bench_function(&format!("{name}/{dim}"), |b| b.iter(&mut call));
+}
+
+fn adaptive(c: &mut Criterion) {
+    for dim in DIMS {
+        let ys = rows(1001, dim) + 0.5;
+        time(c, "adaptive_fit_1001", dim, || {
+            AdaptiveModel::fit(ys.view(), 1.0)
+        });
+        let model = AdaptiveModel::fit(ys.view(), 1.0).unwrap();
+        time(c, "adaptive_estimate", dim, || model.estimate(ys.row(0)));
+        time(c, "adaptive_intervals_1001", dim, || {
+            model.posterior_rows(ys.view())?.credible_intervals(0.95)
+        });
+    }
 }
 
 fn single(c: &mut Criterion) {
@@ -150,6 +166,6 @@ criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).nresamples(1001)
         .warm_up_time(Duration::from_millis(30)).measurement_time(Duration::from_millis(150));
-    targets = single, batches, correlated
+    targets = single, batches, adaptive, correlated
 }
 criterion_main!(benches);

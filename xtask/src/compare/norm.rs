@@ -5,7 +5,7 @@ use anyhow::Result;
 use lmmse::nalgebra::DMatrix;
 use lmmse::{Covariance, Gaussian};
 use ndarray::{Array2, ShapeBuilder};
-use norm_est::{CorrelatedModel, Estimator::Mmse, NoncentralChi, NormModel};
+use norm_est::{AdaptiveModel, CorrelatedModel, Estimator::Mmse, NoncentralChi, NormModel};
 use rand::{Rng, SeedableRng};
 use sim::Runner;
 use sim::scenario::{Letter, LetterNorms, Scenario};
@@ -23,10 +23,76 @@ fn observations(rows: usize, dim: usize) -> Array2<f64> {
 
 pub fn measure(options: &Options) -> Result<Vec<Section>> {
     Ok(vec![
+        adaptive(options)?,
         batches(options)?,
         single_calls(options)?,
         correlated(options)?,
     ])
+}
+
+fn adaptive(options: &Options) -> Result<Section> {
+    let mut rows = Vec::new();
+    let mut add = |case: &str,
+                   ours: f64,
+                   job: &str,
+                   (count, dim): (usize, usize),
+                   layout: &str|
+     -> Result<()> {
+        let peer = options.python_peer(SCRIPT, &[&job, &dim, &count, &layout])?;
+        rows.push(Row {
+            case: case.into(),
+            ours,
+            peer,
+        });
+        Ok(())
+    };
+    let summarise = |posteriors: norm_est::NormPosteriors| {
+        anyhow::Ok((posteriors.means(), posteriors.credible_intervals(0.95)?))
+    };
+    for (count, name) in [(2000, "2,000"), (1_000_000, "1,000,000")] {
+        let mut ys = observations(count, 64);
+        for (kind, layout) in [("white", "C"), ("one strong feature", "strong")] {
+            if layout == "strong" {
+                ys.column_mut(0).mapv_inplace(|y| 4.0 * y);
+            }
+            let ours = seconds_per_call(|| {
+                summarise(AdaptiveModel::fit(ys.view(), 1.0)?.posterior_rows(ys.view())?)
+            });
+            add(
+                &format!("{name} × 64, {kind}"),
+                ours,
+                "prior_free",
+                ys.dim(),
+                layout,
+            )?;
+            if count > 2000 {
+                add(
+                    &format!("{name} × 64, {kind}, peer gives no interval"),
+                    ours,
+                    "subtract",
+                    ys.dim(),
+                    layout,
+                )?;
+            }
+        }
+    }
+    let magnitudes = observations(10_000_000, 2).map_axis(ndarray::Axis(1), |y| y[0].hypot(y[1]));
+    let ours = seconds_per_call(|| {
+        summarise(
+            AdaptiveModel::fit_magnitudes(magnitudes.view(), 2, 1.0)?
+                .posterior_magnitudes(magnitudes.view())?,
+        )
+    });
+    add(
+        "10 million magnitudes",
+        ours,
+        "prior_free",
+        (magnitudes.len(), 2),
+        "C",
+    )?;
+    let method = "`AdaptiveModel`: the fit, the estimates and the 95% intervals together. The peer is √max(0, ‖y‖² − nσ²)\n\
+                  with the prior-free interval from `special.chndtrinc`, timed on 2,000 rows and scaled.";
+    Ok(Section::new("Norms with a learnt prior", method, rows))
 }
 
 fn batches(options: &Options) -> Result<Section> {
@@ -43,18 +109,29 @@ fn batches(options: &Options) -> Result<Section> {
             add(format!("n = {dim}"), ours, "optimal", dim, "C")?;
         }
         add(
-            format!("n = {dim}, peer does plug-in 2"),
+            format!("n = {dim}, peer does the shortcut"),
             ours,
             "plug_in",
             dim,
             "C",
         )?;
+        if dim <= 2 {
+            let mut out = vec![0.0; ys.nrows()];
+            let ours = seconds_per_call(|| model.estimate_rows_into(Mmse, ys.view(), &mut out));
+            add(
+                format!("n = {dim}, into a buffer, peer does the shortcut"),
+                ours,
+                "plug_in_into",
+                dim,
+                "C",
+            )?;
+        }
         if dim == 33 {
             let (single, mut fortran) = (ys.mapv(|y| y as f32), Array2::zeros(ys.dim().f()));
             fortran.assign(&ys);
             let ours = seconds_per_call(|| model.estimate_rows(Mmse, single.view()));
             add(
-                "n = 33, f32, peer does plug-in 2".into(),
+                "n = 33, f32, peer does the shortcut".into(),
                 ours,
                 "plug_in",
                 dim,
@@ -62,7 +139,7 @@ fn batches(options: &Options) -> Result<Section> {
             )?;
             let ours = seconds_per_call(|| model.estimate_rows(Mmse, fortran.view()));
             add(
-                "n = 33, Fortran order, peer does plug-in 2".into(),
+                "n = 33, Fortran order, peer does the shortcut".into(),
                 ours,
                 "plug_in",
                 dim,
@@ -72,7 +149,7 @@ fn batches(options: &Options) -> Result<Section> {
     }
     let method = "`estimate_rows(Mmse)` on 12 million numbers at σ = 1, the allocation of the result included.\n\
                   SciPy's `hyp1f1` is timed even where it returns infinity. Where the peer does only the cheap\n\
-                  plug-in 2, we still compute the optimal estimate.";
+                  shortcut √E[‖X‖² | y], we still compute the optimal estimate.";
     let summary = "At n = 1 and 2, most of our time goes to page faults in the result. NumPy avoids them by asking\n\
                    for huge pages, which safe Rust cannot do. `estimate_rows_into` reuses a buffer instead.";
     Ok(Section {
@@ -111,6 +188,19 @@ fn single_calls(options: &Options) -> Result<Section> {
             format!("quantile, {dim} degrees of freedom"),
             each(&|law| law.quantile(0.025) + law.quantile(0.975)) / 2.0,
             "quantile",
+            dim,
+        )?;
+        let (order, seen) = (dim as f64 / 2.0, (2.0 * dim as f64).sqrt() + 3.0);
+        add(
+            format!("noncentrality for a tail, {dim} degrees of freedom"),
+            each(&|law| specfun::marcum_p_inv_a(order, law.lambda() + seen, 0.025)),
+            "noncentrality",
+            dim,
+        )?;
+        add(
+            format!("degrees of freedom for a tail, near {dim}"),
+            each(&|law| specfun::marcum_p_inv_m(law.lambda(), law.lambda() + seen, 0.025)),
+            "order",
             dim,
         )?;
         add(
