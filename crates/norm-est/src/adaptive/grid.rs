@@ -188,7 +188,7 @@ impl Grid {
     }
 
     /// The bin whose middle is next below `seen`, and the share of the way to the following one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&self, seen: f64) -> Option<(usize, f64)> {
         let position = (seen + self.window.shift - self.start) * self.bins_per_unit;
         self.trusted.contains(&position).then(|| {

@@ -1,3 +1,4 @@
+mod bayes;
 pub(crate) mod grid;
 mod knots;
 mod learn;

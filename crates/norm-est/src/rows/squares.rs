@@ -14,10 +14,12 @@ const LANES: usize = 8;
 /// Distant parts of an array that are read in turn. One sequential read cannot keep enough requests
 /// in flight to fill the memory bus, on any processor.
 const STREAMS: usize = 4;
-/// Short rows read from one part before the next.
-const TURN: usize = 64;
+/// From this many parts in a row, memory is the limit. Shorter rows are read in one stream, and
+/// fetched while the arithmetic on those before them goes on.
+pub(crate) const STREAMED_FROM: usize = 24;
+/// How far ahead to ask for memory, over all streams.
 #[cfg(target_arch = "x86_64")]
-const PREFETCH_BYTES: usize = 1024;
+const PREFETCH_BYTES: usize = 6144;
 
 /// The map yᵢ ↦ gain · yᵢ + offsetᵢ, applied to the real parts before they are squared.
 #[derive(Clone, Copy)]
@@ -124,7 +126,7 @@ pub(crate) fn of_rows<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &m
 /// Asks for the memory that follows `value`, so that it arrives while the arithmetic goes on.
 /// Hardware prefetching does not run far enough ahead for that, and stops at every page.
 #[inline(always)]
-fn prefetch_beyond<R>(simd: impl Simd, value: &R) {
+fn prefetch_beyond<R>(simd: impl Simd, value: &R, streams: usize) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse2) = simd.level().as_sse2() {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
@@ -138,11 +140,11 @@ fn prefetch_beyond<R>(simd: impl Simd, value: &R) {
             sse2,
             std::ptr::from_ref(value)
                 .cast::<i8>()
-                .wrapping_add(PREFETCH_BYTES),
+                .wrapping_add(PREFETCH_BYTES / streams),
         );
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (simd, value);
+    let _ = (simd, value, streams);
 }
 
 #[inline(always)]
@@ -159,21 +161,12 @@ fn short_rows<R: Copy + Into<f64>, const N: usize>(
 ) {
     let gain = shift.map_or(1.0, |shift| shift.gain);
     let offset: [f64; N] = std::array::from_fn(|i| shifted(0.0, i, shift));
-    let rows = flat.as_chunks::<N>().0;
-    let part = rows.len().div_ceil(STREAMS * TURN) * TURN;
-    for turn in (0..part).step_by(TURN) {
-        for first in (turn..rows.len()).step_by(part) {
-            let end = rows.len().min(first + TURN);
-            rows[first..end]
-                .as_flattened()
-                .chunks(64 / size_of::<R>())
-                .for_each(|line| prefetch_beyond(simd, &line[0]));
-            for (y, out) in rows[first..end].iter().zip(&mut out[first..end]) {
-                *out = (0..N)
-                    .map(|i| (gain * y[i].into() + offset[i]).powi(2))
-                    .sum();
-            }
-        }
+    flat.chunks(64 / size_of::<R>())
+        .for_each(|line| prefetch_beyond(simd, &line[0], 1));
+    for (y, out) in flat.as_chunks::<N>().0.iter().zip(out) {
+        *out = (0..N)
+            .map(|i| (gain * y[i].into() + offset[i]).powi(2))
+            .sum();
     }
 }
 
@@ -184,17 +177,15 @@ fn in_streams<'a, R: Copy + Into<f64> + 'a>(
     shift: Option<Shift>,
     out: &mut [f64],
 ) {
-    let part = out.len() / STREAMS;
+    let part = if out.is_empty() || row(0).len() < STREAMED_FROM {
+        0
+    } else {
+        out.len() / STREAMS
+    };
     for index in 0..part {
         let rows: [_; STREAMS] = std::array::from_fn(|stream| row(stream * part + index));
-        // Two copies of the loop, so that the usual one has no test for a shift.
-        let sums = if shift.is_some() {
-            long_rows(simd, rows, shift)
-        } else {
-            long_rows(simd, rows, None)
-        };
-        for stream in 0..STREAMS {
-            out[stream * part + index] = sums[stream];
+        for (stream, sum) in long_rows(simd, rows, shift).into_iter().enumerate() {
+            out[stream * part + index] = sum;
         }
     }
     for (index, out) in out.iter_mut().enumerate().skip(STREAMS * part) {
@@ -210,7 +201,6 @@ fn load<S: Simd, R: Copy + Into<f64>>(
     shift: Option<Shift>,
 ) -> f64x8<S> {
     let y = &y[at..at + LANES];
-    prefetch_beyond(simd, &y[0]);
     let y = f64x8::from_fn(simd, |i| y[i].into());
     match shift {
         Some(shift) => y.mul_add(
@@ -244,6 +234,7 @@ fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
         let end = (at + RUN * LANES).min(len - LANES);
         while at < end {
             for i in 0..N {
+                prefetch_beyond(simd, &ys[i][..len][at], N);
                 let z = load(simd, &ys[i][..len], at, shift);
                 runs[i] = z.mul_add(z, runs[i]);
             }
@@ -262,6 +253,7 @@ fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
         [0.0; N],
     );
     for i in 0..N {
+        prefetch_beyond(simd, &ys[i][len - LANES], N);
         let z = load(simd, ys[i], len - LANES, shift) * keep;
         sums[i] = (z.mul_add(z, runs[i]) + totals[i].sum).reduce_sum();
     }
