@@ -22,8 +22,10 @@ const SPLIT_SHARPNESS: f64 = 3.0;
 /// Variances are more often near 0 than means are.
 const MEAN_FLOOR: f64 = 1.2;
 const VARIANCE_FLOOR: f64 = 0.5;
-/// The standard errors by which the cautious prior raises each variance.
+/// The standard errors by which the cautious prior raises each variance, and more once that is seen
+/// to be positive: a class that is barely resolved is where intervals are most often too short.
 const DOUBT: f64 = 0.8;
+const MORE_DOUBT: f64 = 0.3;
 /// It also holds as many exact zeros as cost this much log-likelihood, which is about one standard
 /// error, up to a share that already takes intervals to 0.
 const ZEROS_COST: f64 = 0.4;
@@ -117,14 +119,14 @@ impl<const D: usize> Histogram<'_, D> {
             );
             let noise = 2.0 * dof + 4.0 * mean.max(0.0);
             let excess_kurtosis = 48.0 * (dof + 4.0 * mean.max(0.0)) / (noise * noise);
-            let total = seen.max(noise);
+            let (total, shown) = (seen.max(noise), (seen - noise).max(0.0));
             let mean_error = (total / rows).sqrt();
             let variance_error = total * ((2.0 + excess_kurtosis) / (rows - 1.0)).sqrt();
             Square {
                 mean: positive(mean, MEAN_FLOOR * mean_error),
                 variance: positive(seen - noise, VARIANCE_FLOOR * variance_error)
                     + mean_error * mean_error,
-                doubt: DOUBT * variance_error,
+                doubt: variance_error * (DOUBT + MORE_DOUBT * shown / (shown + variance_error)),
             }
         };
         (rows > LEAST_ROWS).then(|| Group {
