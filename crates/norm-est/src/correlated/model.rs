@@ -71,12 +71,13 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         h: Option<&DMatrix<F>>,
         noise: &Covariance<F>,
     ) -> Result<Self> {
-        // The factorisations abort where memory runs out, so ask for it first.
+        // The factorisations abort where memory runs out, so ask for it first. The compiler would
+        // drop an allocation that it sees unused.
         let entries = prior
             .dim()
             .saturating_mul(prior.dim())
             .saturating_mul(WORKING_MATRICES);
-        Vec::<F>::new()
+        std::hint::black_box(&mut Vec::<F>::new())
             .try_reserve_exact(entries)
             .map_err(|_| Error::OutOfMemory {
                 what: "a correlated model's workspace",

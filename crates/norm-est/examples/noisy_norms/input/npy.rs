@@ -53,7 +53,7 @@ fn array<T: ReadableElement>(data: std::io::Take<impl Read>, header: &Header) ->
         needed as u64 == found,
         "the shape {shape:?} needs {needed} bytes of data, found {found}"
     );
-    Vec::<T>::new()
+    std::hint::black_box(&mut Vec::<T>::new())
         .try_reserve_exact(len)
         .context("the array does not fit in memory")?;
     let values = T::read_to_end_exact_vec(data, &header.type_descriptor, len)?;
