@@ -1,7 +1,7 @@
 """Times NumPy and SciPy on filters and equalisers. Usage: wiener_peers.py JOB IS_COMPLEX SIZE..."""
 
 import numpy as np
-from lmmse_peers import normal, run
+from lmmse_peers import Array, normal, run
 from scipy import linalg, signal
 from timing import report
 
@@ -20,9 +20,27 @@ def apply(is_complex: int, taps: int, count: int) -> None:
         report("`scipy.signal.lfilter`", lambda: signal.lfilter(weights, 1.0, x))
 
 
-def denoise(is_complex: int, count: int) -> None:
-    x = normal(is_complex, count)
-    report("`scipy.signal.wiener`", lambda: signal.wiener(x))
+def picture(*shape: int) -> Array:
+    ripples = (np.sin(step * axis) for step, axis in zip((0.05, 0.02), np.indices(shape)))
+    return sum(ripples) + 0.02 * normal(0, *shape)
+
+
+def denoise(_is_complex: int, *shape: int) -> None:
+    from skimage.restoration import denoise_wavelet
+
+    x, axes = picture(*shape), tuple(range(len(shape)))
+
+    def shifted(shift: int) -> Array:
+        return np.roll(denoise_wavelet(np.roll(x, shift, axes), wavelet="sym4"), -shift, axes)
+
+    report("scikit-image's BayesShrink, 8 shifts", lambda: sum(map(shifted, range(8))) / 8)
+
+
+def deblur(_is_complex: int, side: int) -> None:
+    from skimage.restoration import unsupervised_wiener
+
+    x, blur = picture(side, side), np.full((5, 5), 0.04)
+    report("scikit-image's `unsupervised_wiener`", lambda: unsupervised_wiener(x, blur, rng=1))
 
 
 def equalise(is_complex: int, size: int, problems: int, bits: int) -> None:
@@ -33,4 +51,4 @@ def equalise(is_complex: int, size: int, problems: int, bits: int) -> None:
 
 
 if __name__ == "__main__":
-    run(design, apply, denoise, equalise)
+    run(design, apply, denoise, deblur, equalise)

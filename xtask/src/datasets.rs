@@ -119,7 +119,7 @@ fn ecg(folder: &Path, seed: u64) -> Result<Score> {
     Ok((
         "ECG at 10 dB after `denoise`, SNR in dB".into(),
         decibels,
-        17.0,
+        18.5,
     ))
 }
 

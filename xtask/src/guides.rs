@@ -13,5 +13,11 @@ mod lecture {}
 #[doc = include_str!("../../docs/wiener.md")]
 mod wiener {}
 
+#[doc = include_str!("../../docs/denoising.md")]
+mod denoising {}
+
+#[doc = include_str!("../../docs/radio.md")]
+mod radio {}
+
 #[doc = include_str!("../../docs/specfun.md")]
 mod specfun {}

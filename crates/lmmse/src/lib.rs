@@ -41,6 +41,7 @@ pub use univariate::{
     Component, DensityPrior, MixturePrior, Posterior, TruncatedNormal, UniformPrior,
 };
 pub use wiener::{
-    DenoiseOptions, Denoised, FirStream, FirWiener, MAX_FITTED_TAPS, MAX_TAPS, SpectralWiener,
-    denoise, denoise_with, select_order,
+    Deblurred, DenoiseOptions, Denoised, DenoisedChannels, DenoisedImage, FirStream, FirWiener,
+    MAX_FITTED_TAPS, MAX_TAPS, NoiseSpectrum, SpectralWiener, deblur_image, denoise,
+    denoise_channels, denoise_coloured, denoise_image, denoise_with, select_order,
 };

@@ -9,7 +9,7 @@ use crate::covariance::{Dense, Structure};
 use crate::gaussian::power_sums::PowerSums;
 use crate::linalg::mirror;
 use crate::linalg::semidefinite::Hermitian;
-use crate::wiener::fir::Design;
+use crate::wiener::design::Design;
 use crate::{
     Component, Covariance, DelayProfile, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior,
     Moments, Result, Scalar, TruncatedNormal, UniformPrior, check,

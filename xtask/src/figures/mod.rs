@@ -3,6 +3,7 @@
 mod filters;
 mod lecture;
 mod letter;
+mod pictures;
 
 use crate::generated::Generated;
 use crate::plot::Chart;
@@ -27,7 +28,8 @@ pub fn files() -> Result<Vec<Generated>> {
         .iter()
         .map(|(stem, draw)| draw()?.files(stem))
         .collect();
-    Ok(files?.into_iter().flatten().collect())
+    let picture = Generated::new("figures/denoised-image.svg", pictures::denoised_image()?);
+    Ok(files?.into_iter().flatten().chain([picture]).collect())
 }
 
 /// The points (x, `f`(x)).

@@ -12,6 +12,14 @@ use crate::linalg::scalar::reals;
 use crate::linalg::simd::{Lanes, dot, vectorised};
 use crate::{Result, Scalar, check};
 
+/// Samples filtered directly at a time, which with their output fill most of the first cache.
+const DIRECT_BLOCK: usize = 1536;
+/// Shorter transforms spend their time on set-up. Longer ones leave the cache, so beyond this many
+/// taps a block is twice the taps and not four times.
+const SHORTEST_TRANSFORM: usize = 1024;
+/// A block of n points by FFT costs about this many of the direct loop's multiply-adds, times n log₂ n.
+const TRANSFORM_COST: usize = 16;
+
 compiled_once! {
     /// `out[n] = Σₖ weights[k] · input[n + k]`.
     pub fn slide(weights: &[T], input: &[T], out: &mut [T]) = slide_vectorised
@@ -77,6 +85,12 @@ impl Transform {
         spectrum
     }
 
+    /// Transforms each run of the transform's length in `values`.
+    pub fn in_place(&self, values: &mut [Complex<f64>], scratch: &mut Vec<Complex<f64>>) {
+        scratch.resize(self.0.get_inplace_scratch_len(), Complex::ZERO);
+        self.0.process_with_scratch(values, scratch);
+    }
+
     /// The signal that has this spectrum. A real type keeps the real part.
     pub fn invert<T: Scalar>(&self, mut spectrum: Vec<Complex<f64>>) -> Vec<T> {
         // Conjugating before and after turns the transform into its inverse.
@@ -125,25 +139,34 @@ impl<T: Scalar> Convolver<T> {
         }
     }
 
-    /// Appends to `out` one output for each entry of `input − rest`, plus `level`. `history` holds
-    /// the `taps − 1` inputs before those. On an error `out` is left as it was.
+    /// The filter with these gains at the frequencies k/n, whose taps run from lag −n/2 to lag n/2.
+    pub fn from_gains(transform: &Transform, gains: Vec<Complex<f64>>) -> Self {
+        let mut taps: Vec<T> = transform.invert(gains);
+        taps.rotate_right(transform.len() / 2);
+        if transform.len().is_multiple_of(2) {
+            taps[0] = taps[0].scale(0.5);
+            taps.push(taps[0]);
+        }
+        Self::new(&taps)
+    }
+
+    /// Writes to `out` one output for each entry of `input − rest`, plus `level`. `history` holds
+    /// the `taps − 1` inputs before those.
     pub fn run(
         &self,
         history: &[T],
         input: &[T],
         (rest, level): (T, T),
         buffers: &mut Buffers,
-        out: &mut Vec<T>,
+        out: &mut [T],
     ) -> Result<()> {
-        const DIRECT_BLOCK: usize = 1536;
-        let (overlap, original) = (history.len(), out.len());
-        let size = (overlap * if overlap <= 1024 { 4 } else { 2 })
+        let overlap = history.len();
+        let size = (overlap * if overlap <= SHORTEST_TRANSFORM { 4 } else { 2 })
             .next_power_of_two()
-            .max(1024);
+            .max(SHORTEST_TRANSFORM);
         // Real taps filter two real blocks at once, as the parts of one complex block.
         let fast_block = (size - overlap) * 2 / T::PARTS;
-        // Counted in real multiply-adds of the direct loop.
-        let fast_cost = 16 * size * size.ilog2() as usize;
+        let fast_cost = TRANSFORM_COST * size * size.ilog2() as usize;
         let is_fast = |count: usize| {
             count.min(fast_block) as u128 * (overlap * T::PARTS.pow(2)) as u128 > fast_cost as u128
         };
@@ -161,8 +184,7 @@ impl<T: Scalar> Convolver<T> {
             for (to, from) in [(front, old), (back, new)] {
                 to.iter_mut().zip(from).for_each(|(to, &x)| *to = x - rest);
             }
-            out.resize(original + done + count, T::zero());
-            let results = &mut out[original + done..];
+            let results = &mut out[done..][..count];
             if fast {
                 self.overlap_save(size, buffers, results);
             } else {
@@ -173,7 +195,6 @@ impl<T: Scalar> Convolver<T> {
             }
             // Bad input always spoils its output, so it is looked for only then.
             if let Err(overflow) = check::no_overflow("the filtered signal", results) {
-                out.truncate(original);
                 return check::finite("signal", input).and(Err(overflow));
             }
             done += count;
@@ -183,22 +204,33 @@ impl<T: Scalar> Convolver<T> {
 
     /// The outputs that depend on nothing beyond the ends of `signal`.
     pub fn inside(&self, signal: &[T]) -> Result<Vec<T>> {
+        let mut out = check::buffer(
+            "the filtered signal",
+            signal.len() + 1 - self.reversed.len(),
+        )?;
+        self.inside_into(signal, &mut out).map(|()| out)
+    }
+
+    fn inside_into(&self, signal: &[T], out: &mut [T]) -> Result<()> {
         let (history, input) = signal.split_at(self.reversed.len() - 1);
-        let mut out = check::capacity("the filtered signal", input.len())?;
         self.run(
             history,
             input,
             (T::zero(), T::zero()),
             &mut Buffers::default(),
-            &mut out,
-        )?;
-        Ok(out)
+            out,
+        )
     }
 
     /// Filters with the middle of an odd number of taps at lag 0, and zeros beyond the signal.
-    pub fn centred(&self, signal: &[T]) -> Result<Vec<T>> {
+    pub fn centred_into(&self, signal: &[T], out: &mut [T]) -> Result<()> {
         let padding = vec![T::zero(); self.reversed.len() / 2];
-        self.inside(&[&padding, signal, &padding].concat())
+        self.inside_into(&[&padding, signal, &padding].concat(), out)
+    }
+
+    /// The taps, in order of rising lag.
+    pub fn taps(&self) -> impl ExactSizeIterator<Item = T> {
+        self.reversed.iter().rev().copied()
     }
 
     fn overlap_save(&self, size: usize, buffers: &mut Buffers, results: &mut [T]) {
@@ -253,9 +285,8 @@ fn filter_block(
     block: &mut [Complex<f64>],
     scratch: &mut Vec<Complex<f64>>,
 ) {
-    scratch.resize(transform.0.get_inplace_scratch_len(), Complex::ZERO);
-    transform.0.process_with_scratch(block, scratch);
+    transform.in_place(block, scratch);
     let response = &response[..block.len()];
     vectorised!(_ => (0..block.len()).for_each(|k| block[k] = (block[k] * response[k]).conj()));
-    transform.0.process_with_scratch(block, scratch);
+    transform.in_place(block, scratch);
 }

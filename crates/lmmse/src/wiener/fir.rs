@@ -1,14 +1,12 @@
 //! The FIR Wiener filter: its design from correlations, and its use.
 
 use super::convolution::{Buffers, Convolver};
-use super::denoise::Eigenfilter;
+use super::design::{Design, MAX_FITTED_TAPS, MAX_TAPS, check_shape};
+use super::eigenfilter::Eigenfilter;
 use super::toeplitz::{self, at_lag};
 use crate::linalg::scalar::largest;
 use crate::linalg::semidefinite::{ASYMMETRY, NEGATIVE_MARGIN, rank_cut};
-use crate::{Error, MAX_FITTED_TAPS, Result, Scalar, check};
-
-/// The most taps in a filter designed from correlations. Design time grows as their square.
-pub const MAX_TAPS: usize = 1 << 17;
+use crate::{Error, Result, Scalar, check};
 
 /// The causal filter `y[n] = offset + Σₖ taps[k] · x[n − k]` whose output is closest to a desired
 /// signal `d` in mean square.
@@ -30,21 +28,6 @@ pub const MAX_TAPS: usize = 1 << 17;
 pub struct FirWiener<T: Scalar = f64> {
     pub(crate) design: Design<T>,
     convolver: Convolver<T>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(bound = "")
-)]
-pub(crate) struct Design<T: Scalar> {
-    pub taps: Vec<T>,
-    /// The input before the signal starts, and the output that goes with it.
-    pub rest: (T, T),
-    /// The variance of the output.
-    pub explained_power: f64,
-    pub mse: Option<f64>,
 }
 
 impl<T: Scalar> PartialEq for FirWiener<T> {
@@ -196,11 +179,19 @@ impl<T: Scalar> FirWiener<T> {
     /// # Errors
     /// If the signal is not finite, or the output overflows.
     pub fn filter(&self, signal: &[T]) -> Result<Vec<T>> {
-        let mut out = check::capacity("the filtered signal", signal.len())?;
+        let mut out = check::buffer("the filtered signal", signal.len())?;
+        self.filter_into(signal, &mut out).map(|()| out)
+    }
+
+    /// As [`Self::filter`], but overwrites `out`.
+    ///
+    /// # Errors
+    /// As for [`Self::filter`], or if `out` is not as long as the signal.
+    pub fn filter_into(&self, signal: &[T], out: &mut [T]) -> Result<()> {
+        check::length("out", out.len(), signal.len())?;
         let (history, mut buffers) = (self.history_at_rest(), Buffers::default());
         self.convolver
-            .run(&history, signal, self.design.rest, &mut buffers, &mut out)?;
-        Ok(out)
+            .run(&history, signal, self.design.rest, &mut buffers, out)
     }
 
     /// A filter at rest, for a signal that arrives in chunks.
@@ -215,17 +206,6 @@ impl<T: Scalar> FirWiener<T> {
     fn history_at_rest(&self) -> Vec<T> {
         vec![self.design.rest.0; self.taps().len() - 1]
     }
-}
-
-pub(super) fn check_shape(taps: usize, delay: usize, limit: usize) -> Result<()> {
-    check::at_least("taps", taps, 1)?;
-    check::at_most("the number of taps", taps as u128, limit)?;
-    check::range(
-        "delay",
-        delay as f64,
-        delay < taps,
-        "less than the number of taps",
-    )
 }
 
 /// A checked autocorrelation divided by its lag 0, and that divisor.
@@ -273,15 +253,27 @@ impl<T: Scalar> FirStream<T> {
     /// # Errors
     /// If the chunk is not finite, or the output overflows. The stream is then as it was.
     pub fn process(&mut self, chunk: &[T]) -> Result<Vec<T>> {
-        let mut out = check::capacity("the filtered signal", chunk.len())?;
-        self.process_into(chunk, &mut out).map(|()| out)
+        let mut out = check::buffer("the filtered signal", chunk.len())?;
+        self.filter_into(chunk, &mut out).map(|()| out)
     }
 
-    /// As [`Self::process`], but appends to `out`, so that a loop need not allocate.
+    /// As [`Self::process`], but appends to `out`, which collects a whole signal.
     ///
     /// # Errors
     /// As for [`Self::process`]; `out` is then as it was too.
     pub fn process_into(&mut self, chunk: &[T], out: &mut Vec<T>) -> Result<()> {
+        let len = out.len();
+        out.resize(len + chunk.len(), T::zero());
+        let done = self.filter_into(chunk, &mut out[len..]);
+        done.inspect_err(|_| out.truncate(len))
+    }
+
+    /// As [`Self::process`], but overwrites `out`, so that a loop need not allocate.
+    ///
+    /// # Errors
+    /// As for [`Self::process`], or if `out` is not as long as the chunk.
+    pub fn filter_into(&mut self, chunk: &[T], out: &mut [T]) -> Result<()> {
+        check::length("out", out.len(), chunk.len())?;
         let Self {
             fir,
             history,

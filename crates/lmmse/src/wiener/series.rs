@@ -7,6 +7,9 @@ use crate::linalg::mirror;
 use crate::linalg::scalar::largest;
 use crate::{Result, Scalar, check};
 
+/// Sums run in blocks of this many terms, so that their rounding hardly grows with the length.
+const BLOCK: usize = 1024;
+
 /// A series as `mean + scale · values`, so that its products neither cancel nor overflow.
 pub struct Centred<T> {
     pub values: Vec<T>,
@@ -39,6 +42,14 @@ impl<T: Scalar> Centred<T> {
         scaled.max(0.0) * self.scale * self.scale
     }
 
+    /// The rounding that each of the values carries from the series.
+    pub fn rounding(&self) -> f64 {
+        match self.scale > f64::MIN_POSITIVE {
+            true => f64::EPSILON * (1.0 + self.mean.norm1() / self.scale),
+            false => f64::EPSILON,
+        }
+    }
+
     /// The autocorrelation with divisor N, which is never indefinite.
     pub fn autocorrelation(&self, lags: usize) -> Vec<T> {
         let padded = [&vec![T::zero(); lags - 1], self.values.as_slice()].concat();
@@ -53,7 +64,7 @@ impl<T: Scalar> Centred<T> {
 pub fn sum<T: Scalar>(values: &[T]) -> T {
     let add = |sum: T, value: T| sum + value;
     values
-        .chunks(1024)
+        .chunks(BLOCK)
         .map(|chunk| chunk.iter().copied().fold(T::zero(), add))
         .fold(T::zero(), add)
 }
@@ -61,6 +72,7 @@ pub fn sum<T: Scalar>(values: &[T]) -> T {
 /// `Σₙ desired[n] · conj(input[n + lags − 1 − k])` for each lag `k`. The input starts `lags − 1`
 /// samples before the desired signal, and both end together.
 pub fn correlate<T: Scalar>(desired: &[T], input: &[T], lags: usize) -> Vec<T> {
+    // Above this many lags, transforms cost less than sliding products.
     const MOST_DIRECT: usize = 400;
     let mut sums = vec![T::zero(); lags];
     let mut part = sums.clone();
@@ -69,7 +81,7 @@ pub fn correlate<T: Scalar>(desired: &[T], input: &[T], lags: usize) -> Vec<T> {
     let block = if transform.is_some() {
         size - lags + 1
     } else {
-        1024
+        BLOCK
     };
     for (index, desired) in desired.chunks(block).enumerate() {
         let input = &input[index * block..][..desired.len() + lags - 1];

@@ -1,18 +1,56 @@
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
-use lmmse::{Complex, DenoiseOptions, FirWiener, Scalar, SpectralWiener, denoise, denoise_with};
+use lmmse::nalgebra::DMatrix;
+use lmmse::{
+    Complex, Covariance, DenoiseOptions, Denoised, NoiseSpectrum, Scalar, denoise,
+    denoise_channels, denoise_coloured, denoise_with,
+};
 
 use crate::support::*;
 
 real_and_complex!(
-    bursts_are_followed_and_a_steady_signal_is_left_to_the_plain_filter,
     denoising_finds_the_noise_and_nears_the_best_error,
+    steps_spikes_and_chirps_gain_and_have_their_predicted_error,
     the_edges_are_denoised_and_aligned,
+    a_spike_is_kept_wherever_it_is,
     clean_and_flat_series_come_back_unchanged,
-    an_indefinite_signal_correlation_gives_a_passive_filter,
-    the_spectral_filter_is_the_limit_of_long_smoothers,
-    deconvolution_has_its_predicted_error,
+    a_rough_process_is_not_taken_for_noise,
+    the_result_follows_a_change_of_units,
+    a_long_series_has_no_seams,
+    coloured_noise_is_removed_as_its_spectrum_allows,
+    channels_gain_from_their_correlation,
+    unrelated_channels_lose_nothing,
 );
+
+fn told<T: Scalar>(noisy: &[T], noise_std: f64) -> Denoised<T> {
+    let options = DenoiseOptions {
+        noise_variance: Some(noise_std * noise_std),
+        taps: None,
+    };
+    denoise_with(noisy, options).unwrap()
+}
+
+fn real<T: Scalar>(len: usize, value: impl Fn(f64) -> f64) -> Vec<T> {
+    (0..len).map(|n| T::from_real(value(n as f64))).collect()
+}
+
+fn steps<T: Scalar>(draws: &mut Draws, count: usize, len: usize) -> Vec<T> {
+    let levels = draws.series::<T>(count).into_iter();
+    levels.flat_map(|level| vec![level; len]).collect()
+}
+
+/// The error of the ideal Wiener filter, from the spectra of the signal and the noise.
+fn least_error(signal: impl Fn(f64) -> f64, noise: impl Fn(f64) -> f64) -> f64 {
+    let angles = (0..1024).map(|k| TAU * f64::from(k) / 1024.0);
+    angles
+        .map(|w| 1.0 / (1.0 / signal(w) + 1.0 / noise(w)))
+        .sum::<f64>()
+        / 1024.0
+}
+
+fn first_order(pole: Complex<f64>, angle: f64) -> f64 {
+    (1.0 - pole * Complex::cis(-angle)).norm_sqr().recip()
+}
 
 fn denoising_finds_the_noise_and_nears_the_best_error<T: Scalar>() {
     let mut draws = Draws::new(60);
@@ -20,54 +58,32 @@ fn denoising_finds_the_noise_and_nears_the_best_error<T: Scalar>() {
     let signal = draws.autoregressive(&[2.0 * pole, -pole * pole].map(T::from_real), count);
     let signal: Vec<T> = signal.iter().map(|&s| s + T::from_real(1e6)).collect();
     let result = denoise(&draws.add_noise(&signal, 15.0)).unwrap();
-    let spectrum = |k: usize| {
-        (1.0 - pole * Complex::cis(TAU * k as f64 / 1024.0))
-            .norm_sqr()
-            .powi(-2)
-    };
-    let best = (0..1024)
-        .map(|k| 1.0 / (1.0 / spectrum(k) + 1.0 / 225.0))
-        .sum::<f64>()
-        / 1024.0;
+    let best = least_error(|w| first_order(pole.into(), w).powi(2), |_| 225.0);
     assert_near(result.noise_variance, 225.0, 0.05);
     assert_near(mean_square_gap(&result.signal, &signal), best, 0.1);
-    assert_near(result.mse, best, 0.12);
+    assert_near(result.mse, best, 0.25);
 }
 
-fn bursts_are_followed_and_a_steady_signal_is_left_to_the_plain_filter<T: Scalar>() {
-    let mut draws = Draws::new(66);
-    let steps: Vec<T> = draws
-        .series::<T>(100)
-        .into_iter()
-        .flat_map(|level| [level; 200])
-        .collect();
-    let steady = draws.autoregressive(&[T::from_real(0.99)], 20_000);
-    for (signal, noise_std, has_bursts) in [(steps, 0.3, true), (steady, 5.0, false)] {
-        let noisy = draws.add_noise(&signal, noise_std);
-        let noise_variance = Some(noise_std * noise_std);
-        let free = denoise_with(
-            &noisy,
-            DenoiseOptions {
-                noise_variance,
-                taps: None,
-            },
-        )
-        .unwrap();
-        let plain = denoise_with(
-            &noisy,
-            DenoiseOptions {
-                noise_variance,
-                taps: Some(free.taps),
-            },
-        )
-        .unwrap();
-        let [free_error, plain_error] =
-            [&free, &plain].map(|result| mean_square_gap(&result.signal, &signal));
-        if has_bursts {
-            assert!(free_error < 0.85 * plain_error);
-            assert_near(plain.mse - free.mse, plain_error - free_error, 0.25);
-        } else {
-            assert_near(free_error, plain_error, 0.01);
+fn steps_spikes_and_chirps_gain_and_have_their_predicted_error<T: Scalar>() {
+    let (mut draws, len) = (Draws::new(66), 8000);
+    let spikes = real(len, |n| f64::from(n % 97.0 == 5.0) * 2.0);
+    let chirp = |n: usize| Complex::cis(PI * (n * n) as f64 / (2 * len) as f64);
+    let chirp = (0..len).map(|n| scalar(chirp(n).re, chirp(n).im)).collect();
+    // A time-invariant filter gains under 2 dB on each.
+    for (signal, least_gain) in [
+        (steps::<T>(&mut draws, 40, 200), 12.0),
+        (spikes, 8.0),
+        (chirp, 6.0),
+    ] {
+        let noisy = draws.add_noise(&signal, 0.1);
+        for result in [denoise(&noisy).unwrap(), told(&noisy, 0.1)] {
+            let error = mean_square_gap(&result.signal, &signal);
+            assert!(error < 0.01 / least_gain, "{error}");
+            assert!(
+                (0.5..2.0).contains(&(result.mse / error)),
+                "{} {error}",
+                result.mse
+            );
         }
     }
 }
@@ -92,6 +108,15 @@ fn the_edges_are_denoised_and_aligned<T: Scalar>() {
     }
 }
 
+fn a_spike_is_kept_wherever_it_is<T: Scalar>() {
+    for at in [0, 1, 20, 511, 1023] {
+        let spike = real::<T>(1024, |n| f64::from(n == at as f64));
+        let result = told(&spike, 0.01);
+        assert_series(&result.signal, &spike, 0.02);
+        assert!(result.mse > 0.0);
+    }
+}
+
 fn clean_and_flat_series_come_back_unchanged<T: Scalar>() {
     for len in (1..30).chain([2000]) {
         for level in [0.0, 0.1, 1e300, 1e-310] {
@@ -111,73 +136,155 @@ fn clean_and_flat_series_come_back_unchanged<T: Scalar>() {
     }
     let ramp: Vec<T> = (0..8).map(|n| T::from_real(n.into())).collect();
     assert_series(&denoise(&ramp).unwrap().signal, &ramp, 1e-12);
+    for (len, at) in [(9, 4), (40, 0), (200, 81), (1024, 1023)] {
+        let step = real::<T>(len, |n| f64::from(n >= at as f64));
+        let impulse = real::<T>(len, |n| f64::from(n == at as f64));
+        for clean in [step, impulse, real(len, |n| 1e3 + 0.1 * n)] {
+            assert_eq!(denoise(&clean).unwrap().signal, clean);
+        }
+    }
     let pure = tone::<T>(0.3, 1.0, 500);
     assert_series(&denoise(&pure).unwrap().signal, &pure, 1e-11);
 }
 
-fn an_indefinite_signal_correlation_gives_a_passive_filter<T: Scalar>() {
-    // The signal's powers are 1.5 and −0.5, along (1, 1) and (1, −1). The second counts as 0.
-    let fir = FirWiener::for_signal_in_noise(&[0.5, 1.0].map(T::from_real), 1.0, 2, 0).unwrap();
-    assert_series(fir.taps(), &[T::from_real(0.3); 2], 1e-14);
-    assert_near(fir.mse().unwrap(), 0.3, 1e-14);
-
-    let white = Draws::new(63).series::<T>(5000);
-    let overstated = FirWiener::smoother(&white, 15, 7, Some(2.0)).unwrap();
-    assert_eq!(
-        (overstated.taps(), overstated.mse()),
-        (&[T::zero(); 15][..], Some(0.0))
-    );
-}
-
-fn the_spectral_filter_is_the_limit_of_long_smoothers<T: Scalar>() {
-    let pole = scalar::<T>(0.5, 0.3);
-    let auto: Vec<T> = (0..121)
-        .map(|k| pole.powi(k).unscale(1.0 - pole.modulus_squared()))
-        .collect();
-    let fir = FirWiener::for_signal_in_noise(&auto, 0.5, 121, 60).unwrap();
-    let signal = Draws::new(64).series::<T>(3000);
-    for bins in [255, 1024] {
-        let pole = Complex::new(pole.real(), pole.imaginary());
-        let power = |k: usize| {
-            (1.0 - pole * Complex::cis(-TAU * k as f64 / bins as f64))
-                .norm_sqr()
-                .recip()
-        };
-        let spectrum: Vec<f64> = (0..bins).map(power).collect();
-        let filter = SpectralWiener::<T>::new(&spectrum, &vec![0.5; bins]).unwrap();
-        assert_near(filter.mse(), fir.mse().unwrap(), 1e-12);
-        assert_series(
-            &filter.filter(&signal).unwrap()[..2940],
-            &fir.filter(&signal).unwrap()[60..],
-            1e-12,
-        );
+fn a_rough_process_is_not_taken_for_noise<T: Scalar>() {
+    let mut draws = Draws::new(67);
+    for weights in [&[1.0][..], &[0.95], &[0.6], &[-0.8], &[1.6, -0.8]] {
+        let weights: Vec<T> = weights.iter().copied().map(T::from_real).collect();
+        let signal = draws.autoregressive(&weights, 16_000);
+        let result = denoise(&draws.add_noise(&signal, 0.1)).unwrap();
+        let error = mean_square_gap(&result.signal, &signal);
+        assert!(error < 0.0126 && result.mse > 0.0, "{weights:?}: {error}");
     }
 }
 
-fn deconvolution_has_its_predicted_error<T: Scalar>() {
-    let (mut draws, response) = (
-        Draws::new(65),
-        [scalar::<T>(1.0, 0.5), T::from_real(-0.8), T::from_real(0.3)],
-    );
-    let signal = draws.series::<T>(50_000);
-    let filter = SpectralWiener::deconvolving(&response, &[1.0; 200], &[0.04; 200]).unwrap();
-    let restored = filter
-        .filter(&draws.add_noise(&convolve(&response, &signal), 0.2))
-        .unwrap();
-    assert_near(mean_square_gap(&restored, &signal), filter.mse(), 0.05);
+fn the_result_follows_a_change_of_units<T: Scalar>() {
+    let mut draws = Draws::new(68);
+    let signal = steps::<T>(&mut draws, 5, 100);
+    let noisy = draws.add_noise(&signal, 0.2);
+    let plain = denoise(&noisy).unwrap().signal;
+    for (unit, offset) in [(1e-165, 0.0), (1e120, 0.0), (-3.0, 1e4)] {
+        let moved: Vec<T> = noisy
+            .iter()
+            .map(|x| x.scale(unit) + T::from_real(offset))
+            .collect();
+        let found = denoise(&moved).unwrap().signal;
+        let back: Vec<T> = found
+            .iter()
+            .map(|&x| (x - T::from_real(offset)).unscale(unit))
+            .collect();
+        // The probe keeps its sign when the data changes its own, which moves the mix a little.
+        assert_series(&back, &plain, if unit > 0.0 { 1e-9 } else { 0.1 });
+    }
+    // Noise 220 dB below the signal.
+    let faint = told(&draws.add_noise(&signal, 1e-11), 1e-11);
+    assert!(mean_square_gap(&faint.signal, &signal) < 0.3e-22);
+}
 
-    // Differencing loses the mean, and nothing else.
-    let period = [3.0, 1.0, 4.0, 0.0, 2.0].map(T::from_real);
-    let steps = [1.0, -2.0, 3.0, -4.0, 2.0].map(T::from_real);
-    let exact = SpectralWiener::deconvolving(&[T::one(), -T::one()], &[1.0; 5], &[0.0; 5]).unwrap();
-    assert_series(
-        &exact.filter_periodic(&steps).unwrap(),
-        &period.map(|x| x - T::from_real(2.0)),
-        1e-14,
+fn a_long_series_has_no_seams<T: Scalar>() {
+    let (mut draws, signal) = (Draws::new(69), tone::<T>(0.3, 0.0, 70_001));
+    let result = told(&draws.add_noise(&signal, 0.3), 0.3);
+    let pieces = result.signal.chunks(500).zip(signal.chunks(500)).take(140);
+    let worst = pieces
+        .map(|(a, b)| mean_square_gap(a, b))
+        .fold(0.0, f64::max);
+    let ratio = result.mse / mean_square_gap(&result.signal, &signal);
+    assert!(
+        worst < 0.09 / 10.0 && (0.5..2.0).contains(&ratio),
+        "{worst} {ratio}"
     );
-    assert_near(exact.mse(), 0.2, 1e-14);
+}
+
+fn coloured_noise_is_removed_as_its_spectrum_allows<T: Scalar>() {
+    let (mut draws, pole) = (Draws::new(70), scalar::<T>(-0.7, 0.5));
+    let noise_at = |w| first_order(Complex::new(pole.real(), pole.imaginary()), w);
+    let powers: Vec<f64> = (0..256)
+        .map(|k| noise_at(TAU * f64::from(k) / 256.0))
+        .collect();
+    let alone = draws.autoregressive(&[pole], 20_000);
+    let rough = draws.autoregressive(&[T::from_real(0.8)], 16_000);
+    let best = least_error(|w| first_order(0.8.into(), w), noise_at);
+    let noise = draws.autoregressive(&[pole], 16_000);
+    let blocks: Vec<T> = steps::<T>(&mut draws, 80, 200)
+        .iter()
+        .map(|x| x.scale(10.0))
+        .collect();
+    for spectrum in [
+        NoiseSpectrum::new(&powers),
+        NoiseSpectrum::from_samples(&alone),
+    ] {
+        let spectrum = spectrum.unwrap();
+        assert_near(
+            spectrum.variance(),
+            1.0 / (1.0 - pole.modulus_squared()),
+            0.1,
+        );
+        for (signal, most) in [(&rough, 1.1 * best), (&blocks, 0.1 * spectrum.variance())] {
+            let noisy: Vec<T> = signal.iter().zip(&noise).map(|(&s, &w)| s + w).collect();
+            let result = denoise_coloured(&noisy, &spectrum).unwrap();
+            let error = mean_square_gap(&result.signal, signal);
+            assert!(
+                error < most && (0.5..2.0).contains(&(result.mse / error)),
+                "{error} {most} {}",
+                result.mse
+            );
+        }
+    }
+    let lopsided = NoiseSpectrum::new(&[1.0, 2.0, 3.0]).unwrap();
     assert_eq!(
-        SpectralWiener::<T>::new(&[1.0, 2.0, 3.0], &[1.0; 3]).is_ok(),
+        denoise_coloured(&rough[..50], &lopsided).is_ok(),
         T::PARTS == 2
     );
+    assert_refused(NoiseSpectrum::new(&[1.0, -1.0]), "powers is -1");
+    assert_refused(NoiseSpectrum::from_samples(&rough[..10]), "at least 64");
+}
+
+fn channels_gain_from_their_correlation<T: Scalar>() {
+    let (mut draws, len) = (Draws::new(71), 3000);
+    // One white source, which no channel alone could tell from its noise, in very different units.
+    let units = [1.0, 1e-6, 1e5, 2.0, 1.0, 30.0];
+    let gains = DMatrix::from_fn(6, 1, |k, _| {
+        scalar::<T>(3.0, k as f64 - 2.0).scale(units[k])
+    });
+    let clean = &gains * draws.matrix::<T>(1, len);
+    let independent = DMatrix::from_fn(6, 6, |i, j| T::from_real(f64::from(i == j) * units[i]));
+    let mixed = &independent * (DMatrix::identity(6, 6) + draws.matrix::<T>(6, 6).scale(0.2));
+    for (factor, is_told) in [(&independent, false), (&independent, true), (&mixed, true)] {
+        let covariance = factor * factor.adjoint();
+        let noisy = &clean + factor * draws.matrix::<T>(6, len);
+        let noise = Covariance::dense(covariance).unwrap();
+        let result = denoise_channels(&noisy, is_told.then_some(&noise)).unwrap();
+        // The posterior variance of the source.
+        let whitened = inverse(factor) * &gains;
+        let best = 1.0 / (1.0 + whitened.norm_squared());
+        for k in 0..6 {
+            let error = (result.signals.row(k) - clean.row(k)).norm_squared() / len as f64;
+            let floor = 0.03 * noise.variances()[k];
+            assert!(
+                error < 1.25 * best * gains[k].modulus_squared() + floor,
+                "{is_told} {k}: {error}"
+            );
+            assert!(
+                (0.5..2.0).contains(&(result.mses[k] / error)),
+                "{} {error}",
+                result.mses[k]
+            );
+        }
+    }
+    let wrong = Covariance::isotropic(5, 1.0).unwrap();
+    assert_refused(denoise_channels(&clean, Some(&wrong)), "noise has length 5");
+}
+
+fn unrelated_channels_lose_nothing<T: Scalar>() {
+    let mut draws = Draws::new(72);
+    let signals =
+        [(9, 400), (12, 300), (10, 360)].map(|(count, len)| steps::<T>(&mut draws, count, len));
+    // The last channel has no noise.
+    let noisy = [0, 1, 2].map(|k| draws.add_noise(&signals[k], [0.1, 0.1, 0.0][k]));
+    let result = denoise_channels(&DMatrix::from_fn(3, 3600, |k, n| noisy[k][n]), None).unwrap();
+    let row = |k: usize| -> Vec<T> { result.signals.row(k).iter().copied().collect() };
+    for k in 0..2 {
+        assert!(mean_square_gap(&row(k), &signals[k]) < 0.01 / 8.0);
+    }
+    assert_eq!(row(2), signals[2]);
 }

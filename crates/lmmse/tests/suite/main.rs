@@ -17,12 +17,15 @@ mod bad_input;
 mod denoising;
 mod estimator;
 mod fir;
+mod fitting;
 mod gaussian;
+mod images;
 mod kalman;
 mod lecture;
 mod moments;
 mod radio;
 mod reference_models;
+mod spectral;
 #[cfg(feature = "serde")]
 mod stored;
 mod support;
