@@ -86,6 +86,11 @@ fn clean<T: Scalar>(array: &ArrayD<T>, options: &Options) -> Result<DMatrix<T>> 
     );
     let mut table =
         DMatrix::from_row_iterator(shape[0], array.len() / shape[0], array.iter().copied());
+    let is_empty = |&k: &usize| table.column(k).iter().all(|value| value.real().is_nan());
+    let empty: Vec<usize> = (0..table.ncols()).filter(is_empty).collect();
+    if empty.len() < table.ncols() && !options.image {
+        table = table.remove_columns_at(&empty);
+    }
     if let Some(at) = table.iter().position(|value| !value.is_finite()) {
         anyhow::bail!("sample {} is missing or not finite", at % shape[0] + 1);
     }
@@ -144,13 +149,34 @@ fn print<T: Scalar>(table: &DMatrix<T>) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// Where no column is named and the table holds text, reads the columns of numbers.
+fn read(path: &Path, columns: &[String]) -> Result<Numbers> {
+    // A wider table with text in it needs --column.
+    const MOST_COLUMNS: usize = 16;
+    let error = match input::read(path, columns) {
+        Err(error) if columns.is_empty() && path.is_file() => error,
+        other => return other,
+    };
+    let holds_samples = |number: &String| {
+        let column = input::read(path, std::slice::from_ref(number)).and_then(Numbers::into_real);
+        column.is_ok_and(|column| !is_time(&column.iter().copied().collect::<Vec<_>>()))
+    };
+    let numbers = (1..=MOST_COLUMNS).map(|number| number.to_string());
+    let usable: Vec<String> = numbers.filter(holds_samples).collect();
+    if usable.is_empty() {
+        return Err(error);
+    }
+    eprintln!("reading only column {}, since {error}", usable.join(", "));
+    input::read(path, &usable)
+}
+
 fn denoise_file(path: &Path, options: &Options) -> Result<()> {
     let std = options.noise_std.unwrap_or(0.0);
     ensure!(
         std >= 0.0 && std.is_finite(),
         "--noise-std is {std}; expected a finite number, 0 or more"
     );
-    let numbers = input::read(path, &options.column).with_context(|| path.display().to_string())?;
+    let numbers = read(path, &options.column).with_context(|| path.display().to_string())?;
     match numbers {
         Numbers::ComplexDouble(array) => print(&clean(&array, options)?),
         Numbers::ComplexSingle(array) => print(&clean(
