@@ -20,7 +20,7 @@ from scipy import signal
 from skimage.restoration import denoise_wavelet
 from statsmodels import datasets as tables
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 
 
 def signals(rng: Generator) -> dict[str, Array]:

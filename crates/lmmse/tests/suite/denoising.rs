@@ -283,8 +283,8 @@ fn unrelated_channels_lose_nothing<T: Scalar>() {
     let noisy = [0, 1, 2].map(|k| draws.add_noise(&signals[k], [0.1, 0.1, 0.0][k]));
     let result = denoise_channels(&DMatrix::from_fn(3, 3600, |k, n| noisy[k][n]), None).unwrap();
     let row = |k: usize| -> Vec<T> { result.signals.row(k).iter().copied().collect() };
-    for k in 0..2 {
-        assert!(mean_square_gap(&row(k), &signals[k]) < 0.01 / 8.0);
+    for (k, signal) in signals.iter().enumerate().take(2) {
+        assert!(mean_square_gap(&row(k), signal) < 0.01 / 8.0);
     }
     assert_eq!(row(2), signals[2]);
 }

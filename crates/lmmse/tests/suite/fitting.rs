@@ -70,7 +70,8 @@ fn an_input_that_excites_little_gives_the_taps_of_least_norm<T: Scalar>() {
 }
 
 fn the_selected_order_forecasts_a_deterministic_series_exactly<T: Scalar>() {
-    let cases: [(usize, fn(f64) -> f64); 5] = [
+    type Formula = fn(f64) -> f64;
+    let cases: [(usize, Formula); 5] = [
         (200, |n| 3.0 + (0.05 * n).cos()),
         (30, |n| 0.9f64.powf(n) * n.sin()),
         (5000, |n| (0.01 * n).sin() + 1e-3 * (0.3 * n).cos()),
