@@ -66,7 +66,7 @@ impl Learnt {
             least.hypot(across[0]),
             most.hypot(across[across.len() - 1]),
             if outside.is_some() {
-                NODE_STEP / 2.0
+                NODE_STEP / 3.0
             } else {
                 NODE_STEP
             },

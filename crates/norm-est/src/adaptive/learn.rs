@@ -22,10 +22,10 @@ const SPLIT_SHARPNESS: f64 = 3.0;
 /// Variances are more often near 0 than means are.
 const MEAN_FLOOR: f64 = 1.2;
 const VARIANCE_FLOOR: f64 = 0.5;
-/// The standard errors by which the cautious prior raises each variance, and more once that is seen
-/// to be positive: a class that is barely resolved is where intervals are most often too short.
-const DOUBT: f64 = 0.8;
-const MORE_DOUBT: f64 = 0.3;
+/// The standard errors by which the cautious prior raises each variance. That fades for a variance of
+/// more than `RESOLVED` standard errors, whose error lengthens intervals as often as it shortens them.
+const DOUBT: f64 = 1.15;
+const RESOLVED: f64 = 3.3;
 /// It also holds as many exact zeros as cost this much log-likelihood, which is about one standard
 /// error, up to a share that already takes intervals to 0.
 const ZEROS_COST: f64 = 0.4;
@@ -126,7 +126,8 @@ impl<const D: usize> Histogram<'_, D> {
                 mean: positive(mean, MEAN_FLOOR * mean_error),
                 variance: positive(seen - noise, VARIANCE_FLOOR * variance_error)
                     + mean_error * mean_error,
-                doubt: variance_error * (DOUBT + MORE_DOUBT * shown / (shown + variance_error)),
+                doubt: DOUBT * variance_error
+                    / (1.0 + (shown / (RESOLVED * variance_error)).powi(4)),
             }
         };
         (rows > LEAST_ROWS).then(|| Group {
@@ -335,8 +336,8 @@ pub(super) fn learn<const D: usize>(windows: [Window; D], cells: &[Cell<D>]) -> 
         .iter()
         .flat_map(|fit| fit.groups.iter().map(move |group| (fit, group)))
     {
-        // A row is no evidence for its own class, so each class gives one row to the flat prior.
-        let share = weight(fit) * (group.rows - 1.0) / total;
+        // A row is no evidence for its own class, so a class of few rows gives weight to the flat prior.
+        let share = weight(fit) * (group.rows - group.rows.sqrt().recip()) / total;
         let lifted: [Square; D] =
             std::array::from_fn(|axis| lift(group.squares[axis], windows[axis].dof, group.rows));
         let (cautious, moved) = (
