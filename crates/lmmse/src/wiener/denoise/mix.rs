@@ -23,7 +23,7 @@ const MOST_PROBES: usize = 8;
 /// The sides of an excerpt of a series and of an image, which are several of the longest frames.
 const EXCERPT: [usize; 2] = [8192, 96];
 /// The rim of an excerpt is denoised less well than it is in the whole, and does not count.
-const RIM: usize = 10;
+const RIM: [usize; 2] = [1024, 10];
 /// Excerpts cover one value in this many, but number between these bounds.
 const EXCERPT_SHARE: usize = 24;
 const EXCERPTS: [usize; 2] = [3, 16];
@@ -38,6 +38,8 @@ pub struct Outcome {
 pub struct Noise {
     pub colour: Colour,
     pub gains: Option<Vec<Complex<f64>>>,
+    /// The longest frame whose noise the colour describes.
+    pub longest_frame: usize,
 }
 
 /// What each estimate but the input removes.
@@ -69,7 +71,9 @@ struct Products {
 
 impl Denoiser<'_> {
     fn estimates(&self, noisy: &Field) -> Result<Estimates> {
-        let frame = frame_for(noisy.width).min(noisy.width);
+        let frame = frame_for(noisy.width)
+            .min(noisy.width)
+            .min(self.noise.longest_frame);
         let extended = self.plan.extend(noisy, frame)?;
         let first = self.plan.pass(noisy, extended.as_ref(), None)?;
         let pilot = noisy.plus(-1.0, &first.removed)?;
@@ -213,7 +217,7 @@ fn excerpts(field: &Field) -> Vec<Area> {
 /// Denoises a field whose mean is near 0.
 pub fn denoise(noisy: &Field, noise: &Noise) -> Result<Outcome> {
     let denoiser = Denoiser {
-        plan: Plan::new(noisy, &noise.colour),
+        plan: Plan::new(noisy, &noise.colour).up_to(noise.longest_frame),
         noise,
     };
     let whole = denoiser.estimates(noisy)?;
@@ -224,7 +228,7 @@ pub fn denoise(noisy: &Field, noise: &Noise) -> Result<Outcome> {
             &part,
             &denoiser.estimates(&part)?,
             seed,
-            interior(&part, RIM),
+            interior(&part, RIM[usize::from(!part.is_series())]),
             &mut sums,
         )?;
     }

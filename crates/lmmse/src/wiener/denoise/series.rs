@@ -102,6 +102,7 @@ pub fn denoise_coloured<T: Scalar>(noisy: &[T], noise: &NoiseSpectrum) -> Result
     let unit = Noise {
         colour,
         gains: Some(gains),
+        longest_frame: noise.longest_frame,
     };
     restore(
         noisy,
@@ -136,6 +137,7 @@ pub(super) fn in_white_noise<T: Scalar>(
     let white = Noise {
         colour: Colour::White,
         gains: None,
+        longest_frame: usize::MAX,
     };
     let mut found = restore(
         noisy,

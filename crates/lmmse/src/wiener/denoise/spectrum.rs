@@ -13,6 +13,8 @@ use crate::{Result, Scalar, check};
 const FEWEST_BINS: usize = 4096;
 /// The fewest samples from which a noise spectrum is estimated.
 const FEWEST_SAMPLES: usize = 64;
+/// A stretch of noise is cut into at least half this many frames, which fixes each bin to about 25%.
+const FRAMES_IN_SAMPLE: usize = 16;
 /// A spectrum averages at most this many frames, which fixes each bin to 3%.
 const MOST_FRAMES: usize = 1024;
 /// The longest frame of an estimated spectrum.
@@ -79,6 +81,9 @@ pub struct NoiseSpectrum {
     /// With a mean of 1.
     shape: Vec<f64>,
     std: f64,
+    /// An estimated spectrum smears its lines. A longer frame would resolve one, find it stronger than
+    /// the spectrum says, and keep it as signal.
+    pub(super) longest_frame: usize,
 }
 
 impl NoiseSpectrum {
@@ -91,7 +96,7 @@ impl NoiseSpectrum {
     pub fn new(powers: &[f64]) -> Result<Self> {
         check::at_least("powers", powers.len(), 1)?;
         check_spectrum::<Complex<f64>>("powers", powers, powers.len())?;
-        Ok(Self::scaled(powers, 1.0))
+        Ok(Self::scaled(powers, 1.0, usize::MAX))
     }
 
     /// Estimated from a stretch of the noise alone. A few thousand samples are enough for broadband
@@ -102,14 +107,19 @@ impl NoiseSpectrum {
     pub fn from_samples<T: Scalar>(noise: &[T]) -> Result<Self> {
         let series = Centred::new("noise", noise, FEWEST_SAMPLES)?;
         let field = Field::from_scalars(&series.values, noise.len())?;
-        let powers = welch(&field, 2 * frame_for(noise.len()));
+        let longest = (noise.len() / FRAMES_IN_SAMPLE)
+            .next_power_of_two()
+            .min(FEWEST_BINS);
+        let size = longest.max(2 * frame_for(noise.len()));
+        let powers = welch(&field, size);
         Ok(Self::scaled(
             &powers,
             series.scale * (T::PARTS as f64).sqrt(),
+            size / 2,
         ))
     }
 
-    fn scaled(powers: &[f64], unit: f64) -> Self {
+    fn scaled(powers: &[f64], unit: f64, longest_frame: usize) -> Self {
         let peak = largest(powers.iter().copied()).max(f64::MIN_POSITIVE);
         let mean = powers.iter().map(|power| power / peak).sum::<f64>() / powers.len() as f64;
         let shape = powers
@@ -118,6 +128,7 @@ impl NoiseSpectrum {
         Self {
             shape: shape.collect(),
             std: unit * peak.sqrt() * mean.sqrt(),
+            longest_frame,
         }
     }
 

@@ -101,6 +101,14 @@ impl Plan {
         }
     }
 
+    /// Drops the Fourier transforms that are longer than `size`.
+    pub fn up_to(mut self, size: usize) -> Self {
+        for fouriers in &mut self.fouriers {
+            fouriers.retain(|fourier| fourier.size <= size);
+        }
+        self
+    }
+
     /// The series continued far enough for every frame, and for at least `margin` samples.
     pub fn extend(&self, noisy: &Field, margin: usize) -> Result<Option<Extended>> {
         let longest = self.fouriers.iter().flatten().map(|fourier| fourier.size);
