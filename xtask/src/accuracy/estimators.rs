@@ -43,30 +43,34 @@ pub const ESTIMATORS: &[Function] = &[
             or_nan(model.and_then(|model| model.estimate_from_norm(Estimator::Mmse, y_norm)))
         },
     ),
-    entry("mse_optimal", 2, 1e-13, |x| {
+    entry("mse_optimal", 2, 64.0 * EPS, |x| {
         mse(Estimator::Mmse, x[0], x[1])
     }),
-    entry("mse_mle", 2, 1e-13, |x| mse(Estimator::Mle, x[0], x[1])),
-    entry("mse_plug_in_1", 2, 1e-13, |x| {
+    entry("mse_mle", 2, 64.0 * EPS, |x| {
+        mse(Estimator::Mle, x[0], x[1])
+    }),
+    entry("mse_plug_in_1", 2, 64.0 * EPS, |x| {
         mse(Estimator::NormOfMean, x[0], x[1])
     }),
-    entry("mse_plug_in_2", 2, 1e-13, |x| {
+    entry("mse_plug_in_2", 2, 64.0 * EPS, |x| {
         mse(Estimator::RootMeanSquare, x[0], x[1])
     }),
     entry("chi_mean", 2, 8.0 * EPS, |x| {
         chi(x[0], x[1], |law| law.mean())
     }),
-    entry("chi_variance", 2, 1e-13, |x| {
+    entry("chi_variance", 2, 64.0 * EPS, |x| {
         chi(x[0], x[1], |law| law.variance())
     }),
-    entry("chi_ln_pdf", 3, 1e-11, |x| {
+    entry("chi_ln_pdf", 3, 256.0 * EPS, |x| {
         chi(x[0], x[1], |law| law.ln_pdf(x[2]))
     }),
-    entry("chi_cdf", 3, 1e-11, |x| {
+    entry("chi_cdf", 3, 256.0 * EPS, |x| {
         chi(x[0], x[1], |law| law.cdf(x[2]))
     }),
-    entry("chi_sf", 3, 1e-11, |x| chi(x[0], x[1], |law| law.sf(x[2]))),
-    entry("chi_quantile", 3, 1e-12, |x| {
+    entry("chi_sf", 3, 256.0 * EPS, |x| {
+        chi(x[0], x[1], |law| law.sf(x[2]))
+    }),
+    entry("chi_quantile", 3, 64.0 * EPS, |x| {
         chi(x[0], x[1], |law| law.quantile(x[2]))
     }),
     entry("truncated_mean", 4, 1e-12, |x| {
