@@ -1,10 +1,17 @@
 //! Validated covariance matrices that keep their structure.
 
+use std::sync::OnceLock;
+
 use nalgebra::{DMatrix, DVector};
 
-use crate::linalg::semidefinite::Hermitian;
-use crate::linalg::{View, gram, hermitian_eigen, mirror};
+use crate::linalg::semidefinite::{Hermitian, SLACK};
+use crate::linalg::{
+    AsMatrix, AsVector, Packed, View, gram, hermitian_eigen, input, mirror, target,
+};
 use crate::{Result, Scalar, check};
+
+/// Up to this dimension, a filter step allocates nothing.
+pub(crate) const SMALL: usize = 16;
 
 /// A Hermitian positive semidefinite matrix: isotropic, diagonal or dense.
 ///
@@ -30,24 +37,76 @@ pub(crate) enum Structure<T: Scalar> {
     Dense(Dense<T>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Dense<T: Scalar> {
     pub matrix: DMatrix<T>,
     pub factor: DMatrix<T>,
-    /// Whether `factor` came first. It then holds small variances that `matrix` has rounded away.
-    pub from_factor: bool,
+    pub given: Given,
+    /// See [`Covariance::blur`].
+    pub blur: f64,
+    /// The diagonal of the inverse, made on first use.
+    precisions: OnceLock<Vec<f64>>,
+}
+
+/// Which form came first. A factor holds small variances that its matrix has rounded away.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Given {
+    Matrix,
+    Factor,
+}
+
+impl<T: Scalar> PartialEq for Dense<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.given == other.given && self.factor == other.factor
+    }
 }
 
 impl<T: Scalar> Dense<T> {
+    fn new(matrix: DMatrix<T>, factor: DMatrix<T>, given: Given) -> Self {
+        Self {
+            matrix,
+            factor,
+            given,
+            blur: 0.0,
+            precisions: OnceLock::new(),
+        }
+    }
+
+    pub fn from_lower(mut lower: DMatrix<T>, factor: DMatrix<T>) -> Self {
+        mirror(&mut lower);
+        Self::new(lower, factor, Given::Matrix)
+    }
+
+    /// The diagonal of the inverse, or infinities if there is none.
+    #[inline]
+    pub fn precisions(&self) -> &[f64] {
+        self.precisions.get_or_init(|| {
+            let dim = self.matrix.nrows();
+            let lower = (self.factor.ncols() >= dim)
+                .then(|| Hermitian::trusted(self.matrix.clone()).full_rank_cholesky());
+            let Some(lower) = lower.flatten() else {
+                return vec![f64::INFINITY; dim];
+            };
+            let mut inverse = DMatrix::identity(dim, dim);
+            View::of(&lower).divide_by_lower(target(&mut inverse));
+            inverse
+                .column_iter()
+                .map(|column| column.norm_squared())
+                .collect()
+        })
+    }
+
     fn principal_axes(&self) -> Result<(DVector<f64>, DMatrix<T>)> {
+        /// A pass resolves eigenvalues only to ε of its largest, so the smaller get their own.
         const RESOLVED_SHARE: f64 = 1e-4;
+        /// Enough for the 32 decades that a factor holds.
+        const PASSES: usize = 6;
         let (mut values, mut axes) = hermitian_eigen(&self.matrix)?;
         let (mut len, nullity) = (
             values.len(),
             values.len().saturating_sub(self.factor.ncols()),
         );
-        // A pass resolves eigenvalues only to ε of its largest, so the small ones get their own.
-        for _ in 0..6 {
+        for _ in 0..PASSES {
             let floor = RESOLVED_SHARE * values[len - 1];
             len = values.as_slice()[..len].partition_point(|&value| value < floor);
             if len <= nullity {
@@ -69,11 +128,13 @@ impl<T: Scalar> Dense<T> {
     pub fn from_factor(factor: DMatrix<T>) -> Result<Self> {
         let matrix = gram(View::of(&factor))?;
         check::no_overflow("the covariance", matrix.as_slice())?;
-        Ok(Self {
-            matrix,
-            factor,
-            from_factor: true,
-        })
+        Ok(Self::new(matrix, factor, Given::Factor))
+    }
+}
+
+impl<T: Scalar> From<Dense<T>> for Covariance<T> {
+    fn from(dense: Dense<T>) -> Self {
+        Self(Structure::Dense(dense))
     }
 }
 
@@ -98,28 +159,48 @@ impl<T: Scalar> Covariance<T> {
         Ok(Self(Structure::Isotropic { dim, variance }))
     }
 
-    /// Uncorrelated coordinates, from a `DVector` or a `Vec` of their variances.
+    /// Uncorrelated coordinates, from their variances.
     ///
     /// # Errors
     /// If there are no variances, or one is negative or not finite.
-    pub fn diagonal(variances: impl Into<DVector<f64>>) -> Result<Self> {
-        let variances = variances.into();
+    pub fn diagonal(variances: impl AsVector<f64>) -> Result<Self> {
+        let variances = input::vector("variances", &variances, variances.as_column().len())?;
         check::at_least("variances", variances.len(), 1)?;
-        check::finite("variances", variances.as_slice())?;
         check::non_negative("the least of the variances", variances.min())?;
         Ok(Self(Structure::Diagonal(variances)))
     }
 
-    /// Any covariance matrix.
-    ///
-    /// Its rank is decided after scaling to a unit diagonal: eigenvalues up to 10·dim·ε of the
-    /// largest count as zero.
+    /// `std²` times the identity.
     ///
     /// # Errors
-    /// If the matrix is empty, not square or not finite; if a correlation differs from its mirror
-    /// image by more than 1e-8; or if an eigenvalue is negative by over 100 times the rank cut.
-    pub fn dense(matrix: DMatrix<T>) -> Result<Self> {
-        Self::from_hermitian(Hermitian::checked("covariance", &matrix)?, Origin::Caller)
+    /// As for [`Self::isotropic`], or if the square leaves the range of `f64`.
+    pub fn isotropic_std(dim: usize, std: f64) -> Result<Self> {
+        Self::isotropic(dim, square("std", std)?)
+    }
+
+    /// Uncorrelated coordinates, from their standard deviations.
+    ///
+    /// # Errors
+    /// As for [`Self::diagonal`], or if a square leaves the range of `f64`.
+    pub fn diagonal_stds(stds: impl AsVector<f64>) -> Result<Self> {
+        let variances = stds
+            .as_column()
+            .into_iter()
+            .map(|&std| square("one of the stds", std));
+        Self::diagonal(variances.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Any covariance matrix, also one that was computed or stored in single precision.
+    ///
+    /// Its rank is decided after scaling to a unit diagonal, where an eigenvalue counts as zero if
+    /// the rounding of the entries could have made it.
+    ///
+    /// # Errors
+    /// If the matrix is empty, not square or not finite, or if after that scaling it has an
+    /// asymmetry or a negative eigenvalue beyond 6e-5.
+    pub fn dense(matrix: impl AsMatrix<T>) -> Result<Self> {
+        let hermitian = Hermitian::checked("covariance", &Packed::new(&matrix.as_strided())?)?;
+        Self::from_hermitian(hermitian, Origin::Caller).map(Self::prepared)
     }
 
     /// The covariance `factor · factorᴴ`, for a factor with any number of columns.
@@ -128,34 +209,71 @@ impl<T: Scalar> Covariance<T> {
     ///
     /// # Errors
     /// If the factor has no rows or is not finite, or the covariance overflows or is too large.
-    pub fn from_factor(factor: DMatrix<T>) -> Result<Self> {
+    pub fn from_factor(factor: impl AsMatrix<T>) -> Result<Self> {
+        let factor = factor.as_strided();
         check::at_least("factor", factor.nrows(), 1)?;
-        check::matrix("factor", &factor, factor.shape())?;
-        Ok(Self(Structure::Dense(Dense::from_factor(factor)?)))
+        Self::of_factor(
+            Packed::checked("factor", &factor, factor.shape())?
+                .view()
+                .to_matrix()?,
+        )
+        .map(Self::prepared)
+    }
+
+    /// Does now what a small filter would otherwise allocate for in its first step.
+    fn prepared(self) -> Self {
+        if let Some(dense) = self.as_dense().filter(|_| self.dim() <= SMALL) {
+            dense.precisions();
+        }
+        self
+    }
+
+    pub(crate) fn of_factor(factor: DMatrix<T>) -> Result<Self> {
+        Dense::from_factor(factor).map(Self::from)
     }
 
     pub(crate) fn from_hermitian(hermitian: Hermitian<T>, origin: Origin) -> Result<Self> {
-        let factor = match hermitian.clone().full_rank_cholesky() {
-            Some(factor) => factor,
-            None => {
-                let spectrum = hermitian.clone().spectrum("covariance")?;
-                let cut = spectrum.rank_cut();
-                if origin == Origin::Caller {
-                    spectrum.check("covariance", cut)?;
-                }
-                spectrum.factor(cut)
-            }
+        if let Some(factor) = hermitian.clone().full_rank_cholesky() {
+            return Ok(Dense::from_lower(hermitian.lower, factor).into());
+        }
+        let spectrum = hermitian.clone().spectrum("covariance")?;
+        if origin == Origin::Caller {
+            spectrum.check("covariance", SLACK)?;
+        }
+        let cut = spectrum.rank_cut();
+        let factor = spectrum.factor(cut)?;
+        // Where coarse rounding has left the matrix indefinite, only the factor is valid.
+        let dense = if spectrum.values[0] < -spectrum.rounding() {
+            Dense::from_factor(factor)?
+        } else {
+            Dense::from_lower(hermitian.lower, factor)
         };
-        let mut matrix = hermitian.lower;
-        mirror(&mut matrix);
-        Ok(Self(Structure::Dense(Dense {
-            matrix,
-            factor,
-            from_factor: false,
-        })))
+        Ok(Dense {
+            blur: spectrum.blur(cut),
+            ..dense
+        }
+        .into())
+    }
+
+    /// How many variances of an isotropic or diagonal covariance are 0.
+    pub(crate) fn exact_count(&self) -> usize {
+        match &self.0 {
+            &Structure::Isotropic { dim, variance: 0.0 } => dim,
+            Structure::Diagonal(variances) => variances
+                .iter()
+                .filter(|&&variance| variance == 0.0)
+                .count(),
+            _ => 0,
+        }
+    }
+
+    /// The relative error that rounding has left in the directions of no variance.
+    pub(crate) fn blur(&self) -> f64 {
+        self.as_dense().map_or(0.0, |dense| dense.blur)
     }
 
     /// The number of coordinates.
+    #[inline]
     pub fn dim(&self) -> usize {
         match &self.0 {
             Structure::Isotropic { dim, .. } => *dim,
@@ -169,6 +287,7 @@ impl<T: Scalar> Covariance<T> {
         DVector::from_fn(self.dim(), |i, _| self.variance(i))
     }
 
+    #[inline]
     pub(crate) fn variance(&self, index: usize) -> f64 {
         match &self.0 {
             Structure::Isotropic { variance, .. } => *variance,
@@ -177,11 +296,13 @@ impl<T: Scalar> Covariance<T> {
         }
     }
 
-    pub(crate) fn stds(&self) -> Vec<f64> {
-        (0..self.dim()).map(|i| self.variance(i).sqrt()).collect()
+    /// The standard deviations.
+    pub fn stds(&self) -> DVector<f64> {
+        self.variances().map(f64::sqrt)
     }
 
     /// The dense form, unless the covariance is isotropic or diagonal.
+    #[inline]
     pub(crate) fn as_dense(&self) -> Option<&Dense<T>> {
         if let Structure::Dense(dense) = &self.0 {
             Some(dense)
@@ -269,8 +390,8 @@ impl<T: Scalar> Covariance<T> {
         match &self.0 {
             Structure::Isotropic { variance, .. } => Self::isotropic(indices.len(), *variance),
             Structure::Diagonal(variances) => Self::diagonal(variances.select_rows(indices)),
-            Structure::Dense(dense) if dense.from_factor => {
-                Self::from_factor(dense.factor.select_rows(indices))
+            Structure::Dense(dense) if dense.given == Given::Factor => {
+                Self::of_factor(dense.factor.select_rows(indices))
             }
             Structure::Dense(dense) => {
                 let block = dense.matrix.select_columns(indices).select_rows(indices);
@@ -278,4 +399,10 @@ impl<T: Scalar> Covariance<T> {
             }
         }
     }
+}
+
+fn square(argument: &'static str, std: f64) -> Result<f64> {
+    let holds = std == 0.0 || (std > 0.0 && (std * std).is_normal());
+    check::range(argument, std, holds, "0, or from 1e-153 to 1e154")?;
+    Ok(std * std)
 }

@@ -83,6 +83,13 @@ pub enum Error {
     /// An iteration or a quadrature did not reach its tolerance.
     #[error("{what} did not converge")]
     NoConvergence { what: &'static str },
+    /// One step of a series, or one of many tracks, was refused. They are counted from 0.
+    #[error("at {place} {index}: {cause}")]
+    At {
+        place: &'static str,
+        index: usize,
+        cause: Box<Error>,
+    },
 }
 
 /// The result of any fallible operation in this crate.

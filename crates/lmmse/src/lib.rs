@@ -32,11 +32,14 @@ pub use estimator::{Lmmse, Performance};
 pub use gaussian::{Gaussian, Moments, Shrunk};
 pub use linalg::check::MAX_ENTRIES;
 pub use linalg::scalar::Scalar;
-pub use linalg::{hermitian_eigen, product};
+pub use linalg::{AsMatrix, AsVector, hermitian_eigen, product};
 pub use nalgebra;
 pub use num_complex::Complex;
 pub use radio::{ChannelEstimator, DelayProfile, Equalised, Equaliser, Pilot, Sample};
-pub use state_space::KalmanFilter;
+pub use rand;
+pub use state_space::{
+    Estimates, Fitted, Forecast, Innovation, KalmanFilter, StateSpace, SteadyState, Tracks,
+};
 pub use univariate::{
     Component, DensityPrior, MixturePrior, Posterior, TruncatedNormal, UniformPrior,
 };

@@ -5,14 +5,14 @@ use std::marker::PhantomData;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::covariance::{Dense, Structure};
+use crate::covariance::{Given, Structure};
 use crate::gaussian::power_sums::PowerSums;
 use crate::linalg::mirror;
 use crate::linalg::semidefinite::Hermitian;
 use crate::wiener::design::Design;
 use crate::{
     Component, Covariance, DelayProfile, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior,
-    Moments, Result, Scalar, TruncatedNormal, UniformPrior, check,
+    Moments, Result, Scalar, StateSpace, TruncatedNormal, UniformPrior, check,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -60,6 +60,7 @@ stored_as!(Gaussian<T>, StoredGaussian);
 stored_as!(Lmmse<T>, StoredLmmse);
 stored_as!(Moments<T>, StoredMoments);
 stored_as!(KalmanFilter<T>, StoredKalmanFilter);
+stored_as!(StateSpace<T>, StoredStateSpace);
 stored_as!(MixturePrior<T>, StoredMixturePrior);
 stored_as!(FirWiener<T>, StoredFirWiener);
 stored_as!(DelayProfile, StoredDelayProfile);
@@ -121,7 +122,7 @@ impl<T: Scalar> StoredCovariance<T> {
         let form = match &covariance.0 {
             &Structure::Isotropic { dim, variance } => Form::Isotropic { dim, variance },
             Structure::Diagonal(variances) => Form::Diagonal(variances.as_slice().to_vec()),
-            Structure::Dense(dense) if dense.from_factor => {
+            Structure::Dense(dense) if dense.given == Given::Factor => {
                 Form::Factor(StoredMatrix::save(&dense.factor))
             }
             Structure::Dense(dense) => Form::Dense(StoredMatrix::save(&dense.matrix)),
@@ -130,6 +131,18 @@ impl<T: Scalar> StoredCovariance<T> {
             version: VERSION,
             form,
         }
+    }
+
+    /// Checks the size first: a factor of no columns claims one that the file does not pay for.
+    fn load_sized(self, dim: usize) -> Result<Covariance<T>> {
+        if let Form::Factor(factor) = &self.form {
+            check::shape(
+                "factor",
+                (factor.rows, factor.columns),
+                (dim, factor.columns),
+            )?;
+        }
+        self.load()
     }
 
     fn load(self) -> Result<Covariance<T>> {
@@ -161,7 +174,7 @@ impl<T: Scalar> StoredGaussian<T> {
     }
 
     fn load(self) -> Result<Gaussian<T>> {
-        Gaussian::new(self.mean.into(), self.covariance.load()?)
+        Gaussian::new(&self.mean, self.covariance.load_sized(self.mean.len())?)
     }
 }
 
@@ -199,9 +212,9 @@ impl<T: Scalar> StoredLmmse<T> {
             factor.shape(),
             (gain.nrows(), factor.ncols()),
         )?;
-        let estimator = Lmmse::new(gain, Dense::from_factor(factor)?)?;
+        let estimator = Lmmse::factored(gain, factor)?;
         match self.means {
-            Some((theta_mean, x_mean)) => estimator.with_means(theta_mean.into(), x_mean.into()),
+            Some((theta_mean, x_mean)) => estimator.with_means(theta_mean, x_mean),
             None => Ok(estimator),
         }
     }
@@ -249,7 +262,7 @@ impl StoredMoments {
         check::range("fourth", fourth, fourth >= 0.0, "0 or more")?;
         let scatter = self.scatter.load("scatter")?;
         check::shape("scatter", scatter.shape(), (dim, dim))?;
-        let lower = Hermitian::checked("scatter", &scatter)?.lower;
+        let lower = Hermitian::checked("scatter", &scatter.clone().into())?.lower;
         Covariance::dense(scatter)?;
         let spread = self.count >= 2 || lower.trace() == 0.0;
         check::range(
@@ -292,8 +305,80 @@ impl<T: Scalar> StoredKalmanFilter<T> {
     }
 
     fn load(self) -> Result<KalmanFilter<T>> {
-        let covariance = Covariance::from_factor(self.factor.load("factor")?)?;
-        KalmanFilter::new(&Gaussian::new(self.mean.into(), covariance)?)
+        let factor = self.factor.load("factor")?;
+        check::vector("mean", &self.mean, factor.nrows())?;
+        KalmanFilter::from_factor(&self.mean, &factor)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Scalar", deny_unknown_fields)]
+struct StoredStateSpace<T: Scalar> {
+    version: Version,
+    prior: Gaussian<T>,
+    diffuse: Vec<usize>,
+    transitions: Vec<(StoredMatrix<T>, StoredCovariance<T>)>,
+    observations: Vec<(StoredMatrix<T>, StoredCovariance<T>)>,
+    inputs: Option<StoredMatrix<T>>,
+    keeps_covariances: bool,
+}
+
+impl<T: Scalar> StoredStateSpace<T> {
+    fn save(model: &StateSpace<T>) -> Self {
+        let pair = |matrix, noise| (StoredMatrix::save(matrix), StoredCovariance::save(noise));
+        Self {
+            version: VERSION,
+            prior: model.prior.clone(),
+            diffuse: model.diffuse.clone(),
+            transitions: model
+                .motions
+                .iter()
+                .map(|motion| pair(&motion.transition, &motion.noise))
+                .collect(),
+            observations: model
+                .sensors
+                .iter()
+                .map(|sensors| pair(&sensors.h, &sensors.noise))
+                .collect(),
+            inputs: model.inputs.as_ref().map(StoredMatrix::save),
+            keeps_covariances: model.keeps_covariances,
+        }
+    }
+
+    fn load(self) -> Result<StateSpace<T>> {
+        let pairs = |argument, stored: Vec<(StoredMatrix<T>, StoredCovariance<T>)>| {
+            check::at_least(argument, stored.len(), 1)?;
+            let pair = |(matrix, noise): (StoredMatrix<T>, StoredCovariance<T>)| {
+                check::at_least(argument, matrix.columns, 1)?;
+                let matrix = matrix.load(argument)?;
+                noise
+                    .load_sized(matrix.nrows())
+                    .map(|noise| (matrix, noise))
+            };
+            stored.into_iter().map(pair).collect::<Result<Vec<_>>>()
+        };
+        let (motions, sensors) = (
+            pairs("transitions", self.transitions)?,
+            pairs("observations", self.observations)?,
+        );
+        let mut model = StateSpace::new(
+            &self.prior,
+            &motions[0].0,
+            &motions[0].1,
+            &sensors[0].0,
+            &sensors[0].1,
+        )?
+        .with_diffuse(self.diffuse)?
+        .with_transitions(motions)?
+        .with_observations(sensors)?;
+        if let Some(inputs) = self.inputs {
+            model = model.with_controls(
+                DMatrix::identity(self.prior.dim(), self.prior.dim()),
+                inputs.load("inputs")?,
+            )?;
+        }
+        model.keeps_covariances = self.keeps_covariances;
+        Ok(model)
     }
 }
 

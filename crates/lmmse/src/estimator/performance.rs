@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::linalg::{View, gram};
+use crate::linalg::{AsMatrix, AsVector, Packed, View, gram, input};
 use crate::{Covariance, Gaussian, Result, Scalar, check};
 
 /// The statistics of the error `e = θ̂ − θ` of the estimator `θ̂ = offset + gain · x`.
@@ -41,27 +41,28 @@ impl<T: Scalar> Performance<T> {
     /// # Errors
     /// If the shapes do not agree, an entry is not finite, or a result overflows or is too large.
     pub fn under_linear_model(
-        gain: &DMatrix<T>,
-        offset: &DVector<T>,
+        gain: impl AsMatrix<T>,
+        offset: impl AsVector<T>,
         prior: &Gaussian<T>,
-        h: &DMatrix<T>,
+        h: impl AsMatrix<T>,
         noise: &Covariance<T>,
     ) -> Result<Self> {
         let (parameters, covariance) = (prior.dim(), prior.covariance());
-        check::matrix("gain", gain, (parameters, noise.dim()))?;
-        check::vector("offset", offset.as_slice(), parameters)?;
-        check::matrix("h", h, (noise.dim(), parameters))?;
+        let (gain, h) = (gain.as_strided(), h.as_strided());
+        let gain = Packed::checked("gain", &gain, (parameters, noise.dim()))?;
+        let offset = input::vector("offset", offset, parameters)?;
+        let h = Packed::checked("h", &h, (noise.dim(), parameters))?;
         // e = (G H − I) θ + G w + offset
-        let leak = View::of(gain).times(View::of(h))? - DMatrix::identity(parameters, parameters);
+        let leak = gain.view().times(h.view())? - DMatrix::identity(parameters, parameters);
         let (from_theta, from_noise) = (
             covariance.mapped_factor(View::of(&leak))?,
-            noise.mapped_factor(View::of(gain))?,
+            noise.mapped_factor(gain.view())?,
         );
         let with_theta = covariance.with_factor_adjoint(&from_theta)?;
         Self::new(
             &leak * prior.mean() + offset,
             gram(View::of(&from_theta))? + gram(View::of(&from_noise))?,
-            View::of(&with_theta).times(View::of(h).adjoint())?
+            View::of(&with_theta).times(h.view().adjoint())?
                 + noise.with_factor_adjoint(&from_noise)?,
         )
     }
@@ -71,19 +72,20 @@ impl<T: Scalar> Performance<T> {
     /// # Errors
     /// If the shapes do not agree, an entry is not finite, or a result overflows or is too large.
     pub fn under_joint(
-        gain: &DMatrix<T>,
-        offset: &DVector<T>,
+        gain: impl AsMatrix<T>,
+        offset: impl AsVector<T>,
         joint: &Gaussian<T>,
     ) -> Result<Self> {
+        let gain = gain.as_strided();
         let (parameters, observations) = gain.shape();
         check::at_least("gain", gain.len(), 1)?;
-        check::matrix("gain", gain, gain.shape())?;
-        check::vector("offset", offset.as_slice(), parameters)?;
+        Packed::checked("gain", &gain, gain.shape())?;
+        let offset = input::vector("offset", offset, parameters)?;
         check::length("joint", joint.dim(), parameters + observations)?;
         // e = [−I, G] [θ; x] + offset
         let mut map = check::zeros("the error covariance", parameters, joint.dim())?;
         map.fill_diagonal(-T::one());
-        map.columns_range_mut(parameters..).copy_from(gain);
+        map.columns_range_mut(parameters..).copy_from(&gain);
         let factor = joint.covariance().mapped_factor(View::of(&map))?;
         let with_joint = joint.covariance().with_factor_adjoint(&factor)?;
         let residual = with_joint.columns_range(parameters..).into_owned();

@@ -3,11 +3,15 @@
 use std::f64::consts::TAU;
 use std::sync::OnceLock;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{DMatrix, DVector, Dim, Matrix, StorageMut};
 use rand::Rng;
+use rand::distr::Distribution;
 
-use crate::linalg::{Qr, View, scale_rows, target};
-use crate::{Covariance, Error, Lmmse, Result, Scalar, check};
+use crate::linalg::semidefinite::entry_noise;
+use crate::linalg::{
+    AsMatrix, AsVector, Householder, Packed, View, descending, input, row_norms, scale_rows, target,
+};
+use crate::{Covariance, Error, Result, Scalar, check, solve};
 
 /// A Gaussian random vector, real or circular complex. Its covariance may be singular.
 ///
@@ -51,14 +55,31 @@ impl<T: Scalar> Triangular<T> {
                 lower: factor.clone(),
             });
         }
-        let qr = Qr::of(View::of(factor).transpose(), |j| stds[j])?;
-        if qr.rank() < dim {
+        if factor.ncols() < dim || stds.contains(&0.0) {
             return Err(SINGULAR);
         }
-        Ok(Self {
-            order: qr.pivots().collect(),
-            lower: qr.r(qr.pivots()).transpose(),
-        })
+        // With the sources sorted, the rounding of each pivot is small against its own source.
+        let mut scaled = factor.clone();
+        scale_rows(
+            &mut scaled,
+            &stds.iter().map(|std| std.recip()).collect::<Vec<_>>(),
+        );
+        let scaled = scaled.adjoint();
+        let sizes = row_norms(View::of(&scaled));
+        let sources = descending(&sizes);
+        let Householder { r, order, .. } =
+            Householder::pivoted(scaled.select_rows(&sources), &vec![0.0; dim])?;
+        if r.nrows() < dim
+            || (0..dim).any(|k| r[(k, k)].modulus() <= entry_noise(dim) * sizes[sources[k]])
+        {
+            return Err(SINGULAR);
+        }
+        let mut lower = r.adjoint();
+        scale_rows(
+            &mut lower,
+            &order.iter().map(|&j| stds[j]).collect::<Vec<_>>(),
+        );
+        Ok(Self { order, lower })
     }
 }
 
@@ -73,10 +94,9 @@ impl<T: Scalar> Gaussian<T> {
     ///
     /// # Errors
     /// If the mean is not finite or its length is not the covariance's dimension.
-    pub fn new(mean: DVector<T>, covariance: Covariance<T>) -> Result<Self> {
-        check::vector("mean", mean.as_slice(), covariance.dim())?;
+    pub fn new(mean: impl AsVector<T>, covariance: Covariance<T>) -> Result<Self> {
         Ok(Self {
-            mean,
+            mean: input::vector("mean", mean, covariance.dim())?,
             covariance,
             triangular: OnceLock::new(),
         })
@@ -128,14 +148,18 @@ impl<T: Scalar> Gaussian<T> {
     /// # Errors
     /// If an index is repeated or out of range, no coordinate is left, or `values` is not finite or
     /// has the wrong length.
-    pub fn condition(&self, observed: &[usize], values: &DVector<T>) -> Result<Self> {
+    pub fn condition(&self, observed: &[usize], values: impl AsVector<T>) -> Result<Self> {
         let hidden = self.complement(observed)?;
         check::at_least("the set of unobserved coordinates", hidden.len(), 1)?;
-        check::vector("values", values.as_slice(), observed.len())?;
-        if observed.is_empty() || self.covariance.as_dense().is_none() {
+        let values = input::vector("values", values, observed.len())?;
+        let Some(dense) = self.covariance.as_dense().filter(|_| !observed.is_empty()) else {
             return self.marginal(&hidden);
-        }
-        Lmmse::from_partition(self, &hidden, observed)?.posterior(values)
+        };
+        let solution = solve::from_joint(dense, &hidden, observed)?;
+        let mean = self.mean.select_rows(&hidden)
+            + solution.gain * (values - self.mean.select_rows(observed));
+        check::no_overflow("the estimate", mean.as_slice())?;
+        Self::new(mean, solution.error.into())
     }
 
     /// The coordinates that are not among `indices`, after checking those.
@@ -157,17 +181,16 @@ impl<T: Scalar> Gaussian<T> {
     ///
     /// # Errors
     /// If the shapes do not agree, an entry is not finite, or the result overflows or is too large.
-    pub fn transform(&self, map: &DMatrix<T>, shift: &DVector<T>) -> Result<Self> {
+    pub fn transform(&self, map: impl AsMatrix<T>, shift: impl AsVector<T>) -> Result<Self> {
+        let map = map.as_strided();
         check::at_least("map", map.nrows(), 1)?;
-        check::matrix("map", map, (map.nrows(), self.dim()))?;
-        check::vector("shift", shift.as_slice(), map.nrows())?;
-        let (mean, factor) = (
-            map * &self.mean + shift,
-            self.covariance.mapped_factor(View::of(map))?,
-        );
+        let factor = self
+            .covariance
+            .mapped_factor(Packed::checked("map", &map, (map.nrows(), self.dim()))?.view())?;
+        let mean = map * &self.mean + input::vector("shift", shift, map.nrows())?;
         check::no_overflow("the mapped mean", mean.as_slice())?;
         check::no_overflow("the mapped covariance", factor.as_slice())?;
-        Self::new(mean, Covariance::from_factor(factor)?)
+        Self::new(mean, Covariance::of_factor(factor)?)
     }
 
     /// The natural logarithm of the density at `x`.
@@ -175,11 +198,11 @@ impl<T: Scalar> Gaussian<T> {
     /// # Errors
     /// If `x` is not finite or has the wrong length, or the covariance is singular, so that there
     /// is no density.
-    pub fn ln_pdf(&self, x: &DVector<T>) -> Result<f64> {
-        check::vector("x", x.as_slice(), self.dim())?;
+    pub fn ln_pdf(&self, x: impl AsVector<T>) -> Result<f64> {
+        let x = input::vector("x", x, self.dim())?;
         let deviation = |i: usize| x[i] - self.mean[i];
         let (distance, ln_scale): (f64, f64) = if let Some(dense) = self.covariance.as_dense() {
-            let make = || Triangular::new(&dense.factor, &self.covariance.stds());
+            let make = || Triangular::new(&dense.factor, self.covariance.stds().as_slice());
             let Triangular { order, lower } = self
                 .triangular
                 .get_or_init(make)
@@ -193,7 +216,7 @@ impl<T: Scalar> Gaussian<T> {
             )
         } else {
             let stds = self.covariance.stds();
-            if stds.contains(&0.0) {
+            if stds.as_slice().contains(&0.0) {
                 return Err(SINGULAR);
             }
             let white = stds
@@ -245,11 +268,37 @@ impl<T: Scalar> Gaussian<T> {
         draws.as_mut_slice().fill_with(|| T::standard_normal(rng));
         match factor {
             Some(factor) => draws = View::of(factor).times(View::of(&draws))?,
-            None => scale_rows(&mut draws, &self.covariance.stds()),
+            None => scale_rows(&mut draws, self.covariance.stds().as_slice()),
         }
         draws
             .column_iter_mut()
             .for_each(|mut draw| draw += &self.mean);
         Ok(draws)
+    }
+
+    /// Overwrites each column of `out` with an independent draw.
+    ///
+    /// # Errors
+    /// If `out` is not `dim` by `count`.
+    pub fn sample_columns_into<R: Rng + ?Sized, D: Dim, C: Dim>(
+        &self,
+        rng: &mut R,
+        count: usize,
+        out: &mut Matrix<T, D, C, impl StorageMut<T, D, C>>,
+    ) -> Result<()> {
+        /// Draws to make at a time, enough for a fast product.
+        const BLOCK: usize = 256;
+        check::shape("out", out.shape(), (self.dim(), count))?;
+        for first in (0..count).step_by(BLOCK) {
+            let draws = self.sample_columns(rng, BLOCK.min(count - first))?;
+            out.view_mut((0, first), draws.shape()).copy_from(&draws);
+        }
+        Ok(())
+    }
+}
+
+impl<T: Scalar> Distribution<DVector<T>> for Gaussian<T> {
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> DVector<T> {
+        Gaussian::sample(self, rng)
     }
 }

@@ -3,6 +3,8 @@
 mod law;
 mod moments;
 pub(crate) mod power_sums;
+pub(crate) mod shrinkage;
 
 pub use law::Gaussian;
-pub use moments::{Moments, Shrunk};
+pub use moments::Moments;
+pub use shrinkage::Shrunk;

@@ -2,14 +2,15 @@
 
 use std::marker::PhantomData;
 
-use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
+use nalgebra::{DMatrix, DVector};
 
 use crate::covariance::Origin;
 use crate::gaussian::power_sums::PowerSums;
+use crate::linalg::input::entries;
 use crate::linalg::scalar::reals;
 use crate::linalg::semidefinite::Hermitian;
-use crate::linalg::{mirror, with_entries};
-use crate::{Covariance, Error, Gaussian, Result, Scalar, check};
+use crate::linalg::{AsMatrix, AsVector, mirror};
+use crate::{Covariance, Gaussian, Result, Scalar, check};
 
 /// The mean and covariance of a stream of vectors, in memory that does not grow with the count.
 ///
@@ -32,15 +33,6 @@ pub struct Moments<T: Scalar = f64> {
     /// A complex vector is summed as a real one of twice the length.
     pub(crate) sums: PowerSums,
     pub(crate) scalar: PhantomData<T>,
-}
-
-/// A covariance estimate from [`Moments::ledoit_wolf`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shrunk<T: Scalar = f64> {
-    /// `(1 − intensity) S + intensity (tr S / dim) I`, for the sample covariance `S` with divisor n.
-    pub covariance: Covariance<T>,
-    /// The weight on the multiple of the identity, from 0 to 1.
-    pub intensity: f64,
 }
 
 impl<T: Scalar> Moments<T> {
@@ -70,9 +62,9 @@ impl<T: Scalar> Moments<T> {
     ///
     /// # Errors
     /// If it has the wrong length, is not finite, or overflows the sums. Nothing is then added.
-    pub fn push<R: Dim>(&mut self, sample: &Vector<T, R, impl Storage<T, R>>) -> Result<()> {
-        check::length("sample", sample.len(), self.dim())?;
-        with_entries(sample, |sample| self.push_entries(sample))
+    pub fn push(&mut self, sample: impl AsVector<T>) -> Result<()> {
+        check::length("sample", sample.as_column().len(), self.dim())?;
+        self.push_columns(sample.as_column())
     }
 
     /// Adds a batch with one sample in each column, as a matrix or any view.
@@ -80,12 +72,10 @@ impl<T: Scalar> Moments<T> {
     /// # Errors
     /// If it has the wrong number of rows, is not finite, or overflows the sums. None of the batch
     /// is then added.
-    pub fn push_columns<R: Dim, C: Dim>(
-        &mut self,
-        samples: &Matrix<T, R, C, impl Storage<T, R, C>>,
-    ) -> Result<()> {
+    pub fn push_columns(&mut self, samples: impl AsMatrix<T>) -> Result<()> {
+        let samples = samples.as_strided();
         check::shape("samples", samples.shape(), (self.dim(), samples.ncols()))?;
-        with_entries(samples, |samples| self.push_entries(samples))
+        self.push_entries(entries(&samples, &mut Vec::new())?)
     }
 
     pub(crate) fn push_entries(&mut self, samples: &[T]) -> Result<()> {
@@ -102,7 +92,7 @@ impl<T: Scalar> Moments<T> {
         self.sums.merge(&other.sums)
     }
 
-    fn count_at_least(&self, minimum: usize) -> Result<f64> {
+    pub(super) fn count_at_least(&self, minimum: usize) -> Result<f64> {
         check::at_least(
             "the sample",
             self.count().try_into().unwrap_or(usize::MAX),
@@ -151,43 +141,6 @@ impl<T: Scalar> Moments<T> {
         Gaussian::new(self.mean()?, self.covariance()?)
     }
 
-    /// The sample covariance shrunk towards a multiple of the identity, by the amount that Ledoit
-    /// and Wolf (2004) estimate to be best. The target suits coordinates that share one unit.
-    ///
-    /// # Errors
-    /// If there are fewer than two samples, or their fourth powers leave the range of `f64`.
-    pub fn ledoit_wolf(&self) -> Result<Shrunk<T>> {
-        let (count, dim) = (self.count_at_least(2)?, self.dim() as f64);
-        let mut sample = self.scatter_over(count);
-        let (level, fourth) = (sample.trace().real() / dim, self.sums.fourth / count);
-        if level > 0.0 && !(fourth.is_finite() && fourth > f64::MIN_POSITIVE / f64::EPSILON) {
-            return Err(Error::Overflow {
-                what: "the fourth moment",
-            });
-        }
-        let sampling_error = (fourth - sample.norm_squared()).max(0.0) / count;
-        let variances = sample.diagonal();
-        sample.set_diagonal(&variances.add_scalar(T::from_real(-level)));
-        let distance = sample.norm_squared();
-        let intensity = if distance > 0.0 {
-            (sampling_error / distance).min(1.0)
-        } else {
-            0.0
-        };
-        sample.set_diagonal(&variances);
-        sample.scale_mut(1.0 - intensity);
-        sample.set_diagonal(
-            &sample
-                .diagonal()
-                .add_scalar(T::from_real(intensity * level)),
-        );
-        let covariance = Covariance::from_hermitian(Hermitian::trusted(sample), Origin::Validated)?;
-        Ok(Shrunk {
-            covariance,
-            intensity,
-        })
-    }
-
     /// Entry (i, j) of Σ (x − mean)(x − mean)ᴴ.
     fn scatter(&self, i: usize, j: usize) -> T {
         let real = |i: usize, j: usize| self.sums.scatter[(i.max(j), i.min(j))];
@@ -201,7 +154,7 @@ impl<T: Scalar> Moments<T> {
         )
     }
 
-    fn scatter_over(&self, divisor: f64) -> DMatrix<T> {
+    pub(crate) fn scatter_over(&self, divisor: f64) -> DMatrix<T> {
         let entry = |i, j| {
             if i < j {
                 T::zero()

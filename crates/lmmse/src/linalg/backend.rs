@@ -119,11 +119,53 @@ impl<'a, T: Scalar> View<'a, T> {
         }
     }
 
+    pub fn conjugate(self) -> Self {
+        self.adjoint().transpose()
+    }
+
+    /// The size of the terms in each entry of `self · v`, for a `v` with entries of these `sizes`.
+    pub fn times_sizes(self, sizes: &[f64]) -> Vec<f64> {
+        let mut terms = vec![0.0; self.nrows()];
+        for (j, size) in sizes.iter().enumerate() {
+            terms
+                .iter_mut()
+                .zip(self.column(j))
+                .for_each(|(sum, entry)| *sum += entry.norm1() * size);
+        }
+        terms
+    }
+
     pub fn adjoint(self) -> Self {
         Self {
             entries: self.entries.transpose(),
             conj: self.conj.compose(Conj::Yes),
         }
+    }
+
+    /// A copy of the given rows and columns.
+    pub fn select(self, rows: &[usize], columns: &[usize]) -> Result<DMatrix<T>> {
+        let mut entries = check::capacity("a block of a matrix", rows.len() * columns.len())?;
+        for &j in columns {
+            entries.extend(rows.iter().map(|&i| self.get(i, j)));
+        }
+        Ok(DMatrix::from_vec(rows.len(), columns.len(), entries))
+    }
+
+    pub fn select_rows(self, rows: &[usize]) -> Result<DMatrix<T>> {
+        self.select(rows, &(0..self.ncols()).collect::<Vec<_>>())
+    }
+
+    pub fn to_matrix(self) -> Result<DMatrix<T>> {
+        let mut entries = check::capacity("a copy of a matrix", self.nrows() * self.ncols())?;
+        for j in 0..self.ncols() {
+            match self.entries.col(j).try_as_col_major() {
+                Some(column) if self.conj == Conj::No => {
+                    entries.extend_from_slice(column.as_slice())
+                }
+                _ => entries.extend((0..self.nrows()).map(|i| self.get(i, j))),
+            }
+        }
+        Ok(DMatrix::from_vec(self.nrows(), self.ncols(), entries))
     }
 
     pub fn times(self, right: View<T>) -> Result<DMatrix<T>> {
@@ -139,6 +181,12 @@ impl<'a, T: Scalar> View<'a, T> {
     /// Updates the lower triangle of `out` with `self · selfᴴ`.
     pub fn gram_into(self, out: Target<T>, update: Update) {
         multiply(out, self, self.adjoint(), update, true);
+    }
+
+    /// Replaces at least the lower triangle of `out` with that of `self · right`.
+    pub fn lower_times_into(self, right: View<T>, out: Target<T>) {
+        // Under this size, faer's whole product is faster than its half.
+        multiply(out, self, right, Update::Replace, self.nrows() > SMALL / 2);
     }
 
     /// `b ← self⁻¹ b` for a lower triangular `self`.
@@ -233,20 +281,19 @@ fn solve_by_size<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
 }
 
 compiled_once! {
-    pub fn cholesky(matrix: &mut DMatrix<T>) -> bool = cholesky_by_size
+    pub fn cholesky_entries(matrix: &mut [T], dim: usize) -> bool = cholesky_by_size
 }
 
-fn cholesky_by_size<T: Scalar + FaerScalar>(matrix: &mut DMatrix<T>) -> bool {
-    let dim = matrix.nrows();
+fn cholesky_by_size<T: Scalar + FaerScalar>(matrix: &mut [T], dim: usize) -> bool {
     if dim <= 2 * SMALL {
-        small_triangular::cholesky(matrix.as_mut_slice(), dim);
-        let mut pivots = matrix.as_mut_slice().iter_mut().step_by(dim + 1);
+        small_triangular::cholesky(matrix, dim);
+        let mut pivots = matrix.iter_mut().step_by(dim + 1);
         return pivots.all(|pivot| {
             *pivot = T::from_real(pivot.real());
             pivot.real() > 0.0
         });
     }
-    let lower = target(matrix);
+    let lower = Target::from_column_major_slice_mut(matrix, dim, dim);
     let need = llt::cholesky_in_place_scratch::<T>(lower.nrows(), Par::Seq, Default::default());
     let mut scratch = MemBuffer::new(need);
     let stack = MemStack::new(&mut scratch);

@@ -175,16 +175,6 @@ pub fn vector<T: Scalar>(argument: &'static str, values: &[T], expected: usize) 
     finite(argument, values)
 }
 
-/// Checks the shape and the entries of a matrix.
-pub fn matrix<T: Scalar>(
-    argument: &'static str,
-    values: &DMatrix<T>,
-    expected: (usize, usize),
-) -> Result<()> {
-    shape(argument, values.shape(), expected)?;
-    finite_columns(argument, values.as_slice(), expected.0)
-}
-
 /// Checks a result that was computed from finite input.
 pub fn no_overflow<T: Scalar>(what: &'static str, values: &[T]) -> Result<()> {
     first_not_finite(values).map_or(Ok(()), |_| Err(Error::Overflow { what }))

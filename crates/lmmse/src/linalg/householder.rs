@@ -10,7 +10,7 @@ use nalgebra::DMatrix;
 use super::backend::{Target, Update, View, target};
 use super::check;
 use super::scalar::{Scalar, compiled_once, divide, largest, reals};
-use super::simd::{dot, dotc, vectorised};
+use super::simd::{add_scaled, dot, dotc, vectorised};
 use crate::Result;
 
 /// Up to this many columns are reflected one by one, as products would be too thin to pay.
@@ -140,9 +140,7 @@ impl<T: Scalar> Householder<T> {
         for (offset, column) in later.chunks_exact_mut(rows).enumerate() {
             let column = &mut column[step..][..v.len()];
             let weight = dotc(simd, v, column);
-            for i in 0..v.len() {
-                column[i] -= v[i] * weight;
-            }
+            add_scaled(simd, column, v, -weight);
             visit(step + 1 + offset, &mut column[1..]);
         }
     }

@@ -8,10 +8,30 @@ use crate::linalg::scalar::reals;
 
 /// Runs `$body` compiled for the widest vectors the processor has. Whatever it calls must be
 /// `#[inline(always)]` to be compiled that way too.
+#[cfg(not(target_arch = "x86_64"))]
 macro_rules! vectorised {
     ($simd:pat => $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
+}
+
+/// The same without a copy for SSE4.2, which would gain little for a quarter of the build time.
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorised {
+    (with $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
+    ($simd:pat => $body:expr) => {{
+        let level = fearless_simd::Level::new();
+        match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+            #[cfg(not(disable_dispatch_avx512))]
+            (Some(token), ..) => vectorised!(with token, $simd => $body),
+            (_, Some(token), _) => vectorised!(with token, $simd => $body),
+            (.., token) => vectorised!(with token.expect("x86-64 has SSE2"), $simd => $body),
+        }
+    }};
 }
 pub(crate) use vectorised;
 
@@ -85,6 +105,33 @@ fn sum_of_products<T: Scalar, S: Simd, const CONJUGATE: bool>(simd: S, a: &[T], 
         sum += if CONJUGATE { a[i].conjugate() } else { a[i] } * b[i];
     }
     sum
+}
+
+/// `to += from · weight`, over the length of `to`.
+#[inline(always)]
+pub fn add_scaled<T: Scalar, S: Simd>(simd: S, to: &mut [T], from: &[T], weight: T) {
+    let (lanes, whole) = (
+        S::f64s::LEN,
+        to.len() - to.len() % (S::f64s::LEN / T::PARTS),
+    );
+    let (parts, rest) = to.split_at_mut(whole);
+    let parts: &mut [f64] = bytemuck::cast_slice_mut(parts);
+    for (to, from) in parts
+        .chunks_exact_mut(lanes)
+        .zip(reals(from).chunks_exact(lanes))
+    {
+        let from = S::f64s::from_slice(simd, from);
+        let sum = from.mul_add(weight.real(), S::f64s::from_slice(simd, to));
+        if T::PARTS == 1 {
+            sum
+        } else {
+            from.times_i().mul_add(weight.imaginary(), sum)
+        }
+        .store_slice(to);
+    }
+    for (to, &from) in rest.iter_mut().zip(&from[whole..]).take(lanes) {
+        *to += from * weight;
+    }
 }
 
 /// Asks for `values` ahead of their use. Loops that read several streams, or pause to compute,

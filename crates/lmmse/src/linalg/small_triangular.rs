@@ -209,7 +209,7 @@ fn cholesky_in_strips<T: Scalar, S: Simd, const N: usize>(simd: S, matrix: &mut 
     for first in (0..dim).step_by(GROUP) {
         let end = first + GROUP;
         let rows = View::new(matrix, (dim, dim)).rows(first, GROUP.min(dim - first));
-        gather_negated(rows.adjoint().transpose(), &mut weights[..first]);
+        gather_negated(rows.conjugate(), &mut weights[..first]);
         for (s, strips) in strips
             .chunks_exact_mut(padded)
             .enumerate()

@@ -1,22 +1,25 @@
 //! Sequential estimation.
 
-use nalgebra::{DMatrix, DVector, Dim, Matrix, Storage, Vector};
+use nalgebra::{DMatrix, DVector};
 
-use crate::estimator::from_model::solve;
-use crate::linalg::scalar::divide;
-use crate::linalg::{View, with_entries};
-use crate::solve::square_root::{SquareRoot, Workspace};
+use super::plain::{Observation, Tally};
+use super::state::{State, Work};
+use super::transition::Transition;
+use crate::linalg::input::{Strided, entries};
+use crate::linalg::{AsMatrix, AsVector, Packed};
+use crate::solve::sources::Sources;
 use crate::{Covariance, Gaussian, Result, Scalar, check};
 
-/// Sequential LMMSE estimation in square-root form: a Kalman filter.
+/// Sequential LMMSE estimation: a Kalman filter.
 ///
 /// [`update`](Self::update) alone is recursive least squares with a prior, and agrees with
-/// [`Lmmse::from_linear_model`](crate::Lmmse::from_linear_model) on all the data. The covariance is
-/// held as a factor and only ever rotated, so it cannot become indefinite. Diffuse and singular
-/// priors and exact measurements need no special treatment.
+/// [`Lmmse::from_linear_model`](crate::Lmmse::from_linear_model) on all the data. Diffuse and
+/// singular priors and exact measurements need no special treatment: a step that the textbook
+/// recursion would spoil is made in square-root form, in 32 digits.
 ///
-/// Updates with up to 8 measurements, and predictions of up to 16 coordinates, allocate nothing.
-/// A step that fails leaves the state as it was.
+/// With up to 16 coordinates and 8 measurements, `predict` and `update` allocate nothing. A step
+/// that fails leaves the state as it was. For a whole series see [`StateSpace`](crate::StateSpace),
+/// and for many targets [`Tracks`](crate::Tracks).
 ///
 /// ```
 /// use lmmse::nalgebra::{self, dmatrix, dvector};
@@ -31,26 +34,38 @@ use crate::{Covariance, Gaussian, Result, Scalar, check};
 ///     filter.update(&h, &dvector![position], &noise)?;
 /// }
 /// assert!((filter.mean() - dvector![6.0, 2.0]).norm() < 1e-12);
+///
+/// // A reading more than 3 standard deviations off is reported, and not taken in.
+/// filter.predict(&transition, &drift)?;
+/// let innovation = filter.update_gated(&h, [20.0], &noise, 3.0)?;
+/// assert!(!innovation.accepted && (innovation.residual[0] - 12.0).abs() < 1e-12);
 /// # Ok::<(), lmmse::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct KalmanFilter<T: Scalar = f64> {
     state: State<T>,
-    /// Each step works on this copy, which replaces `state` only on success.
-    next: State<T>,
-    work: Workspace<T>,
+    work: Box<Work<T>>,
+    /// For arguments that are strided views.
+    copies: [Vec<T>; 2],
 }
 
-#[derive(Clone, Debug)]
-struct State<T> {
-    mean: DVector<T>,
-    root: SquareRoot<T>,
-    /// The values of the sources that the last measurements revealed.
-    innovations: Vec<T>,
+/// How measurements compare with what a filter expected of them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Innovation<T: Scalar = f64> {
+    /// The measurements less their expected values, and NaN where one is missing.
+    pub residual: DVector<T>,
+    /// The covariance of the residual.
+    pub covariance: DMatrix<T>,
+    /// The Mahalanobis distance of the residual. For real data its square is chi-squared, with a
+    /// degree of freedom for each measurement. It is infinite if exact measurements contradict
+    /// what is known exactly.
+    pub distance: f64,
+    /// The logarithm of the density of the measurements, given all earlier ones.
+    pub ln_likelihood: f64,
+    /// Whether the filter took them in.
+    pub accepted: bool,
 }
-
-/// Up to this many measurements are taken in place. More go faster through the batch estimator.
-const FEW: usize = 8;
 
 impl<T: Scalar> KalmanFilter<T> {
     /// A filter whose state starts as `prior`.
@@ -58,23 +73,37 @@ impl<T: Scalar> KalmanFilter<T> {
     /// # Errors
     /// If the state has more than about 11,500 coordinates.
     pub fn new(prior: &Gaussian<T>) -> Result<Self> {
-        let mut work = Workspace::with_room(prior.dim(), FEW)?;
-        let mut root = SquareRoot::from_factor(prior.covariance().factor()?);
-        root.compress(&mut work.qr)?;
-        let [state, next] = [root.clone(), root].map(|mut root| {
-            root.reserve(prior.dim() + FEW);
-            State {
-                mean: prior.mean().clone(),
-                root,
-                innovations: Vec::with_capacity(FEW),
-            }
-        });
-        Ok(Self { state, next, work })
+        Ok(Self::starting(&start(prior)?))
+    }
+
+    fn starting(sources: &Sources<T>) -> Self {
+        /// Enough for the strided views of a step that allocates nothing.
+        const ROOM: usize = 256;
+        let mut work = Box::new(Work::new(sources.dim()));
+        Self {
+            state: State::new(sources, &mut work),
+            work,
+            copies: [(); 2].map(|()| vec![T::zero(); ROOM]),
+        }
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn from_factor(mean: &[T], factor: &DMatrix<T>) -> Result<Self> {
+        check::fits("the state", 2 * mean.len(), mean.len())?;
+        let mut sources = Sources::known(mean, 0);
+        for loadings in factor.as_slice().chunks(mean.len()) {
+            sources.add_source().copy_from_slice(loadings);
+        }
+        Ok(Self::starting(&sources))
+    }
+
+    pub(crate) fn factor(&self) -> DMatrix<T> {
+        self.state.factor()
     }
 
     /// The current estimate.
     pub fn mean(&self) -> &DVector<T> {
-        &self.state.mean
+        &self.state.plain.mean
     }
 
     /// The covariance of its error.
@@ -82,12 +111,7 @@ impl<T: Scalar> KalmanFilter<T> {
     /// # Errors
     /// If a variance overflows.
     pub fn covariance(&self) -> Result<Covariance<T>> {
-        Covariance::from_factor(self.state.root.factor())
-    }
-
-    #[cfg(feature = "serde")]
-    pub(crate) fn factor(&self) -> DMatrix<T> {
-        self.state.root.factor()
+        Covariance::of_factor(self.factor())
     }
 
     /// The law of the state given the measurements so far. [`Self::new`] resumes from it.
@@ -95,46 +119,95 @@ impl<T: Scalar> KalmanFilter<T> {
     /// # Errors
     /// If a variance overflows.
     pub fn posterior(&self) -> Result<Gaussian<T>> {
-        Gaussian::new(self.state.mean.clone(), self.covariance()?)
+        Gaussian::new(self.mean(), self.covariance()?)
     }
 
-    /// Takes in the measurements `x = h θ + w`, where `w` has covariance `noise`.
+    /// Takes in the measurements `x = h θ + w`, where `w` has covariance `noise`. A NaN in `x` is a
+    /// missing measurement. Exact ones that disagree with each other are reconciled by least squares.
     ///
     /// # Errors
-    /// If the shapes do not agree, an entry is not finite, or the result overflows.
-    pub fn update<R: Dim, C: Dim, D: Dim>(
+    /// If the shapes do not agree, `x` is infinite, `h` is not finite, or the result overflows.
+    #[inline]
+    pub fn update(
         &mut self,
-        h: &Matrix<T, R, C, impl Storage<T, R, C>>,
-        x: &Vector<T, D, impl Storage<T, D>>,
+        h: impl AsMatrix<T>,
+        x: impl AsVector<T>,
         noise: &Covariance<T>,
     ) -> Result<()> {
-        check::shape("h", h.shape(), (noise.dim(), self.mean().len()))?;
-        with_entries(h, |h| {
-            with_entries(x, |x| self.update_from_entries(h, x, noise))
-        })
+        self.observe(&h.as_strided(), &x.as_column(), noise, f64::INFINITY)
+            .map(drop)
     }
 
-    fn update_from_entries(&mut self, h: &[T], x: &[T], noise: &Covariance<T>) -> Result<()> {
-        check::vector("x", x, noise.dim())?;
-        check::finite_columns("h", h, x.len())?;
-        let (count, dim) = (x.len(), self.mean().len());
-        self.next.mean.copy_from(&self.state.mean);
-        self.next.root.copy_from(&self.state.root);
-        if count > FEW {
-            self.next
-                .observe_many(&DMatrix::from_column_slice(count, dim, h), x, noise)?;
-            self.next.root.compress(&mut self.work.qr)?;
-            return self.commit();
-        }
-        let mut diagonal = [T::zero(); FEW * FEW];
-        (0..count).for_each(|i| diagonal[i * (count + 1)] = T::from_real(noise.variance(i).sqrt()));
-        let diagonal = View::new(&diagonal[..count * count], (count, count));
-        let factor = noise
-            .as_dense()
-            .map_or(diagonal, |dense| View::of(&dense.factor));
-        self.next
-            .observe_few(&mut self.work, View::new(h, (count, dim)), x, factor)?;
-        self.commit()
+    #[inline(always)]
+    fn observe(
+        &mut self,
+        h: &Strided<T>,
+        x: &Strided<T>,
+        noise: &Covariance<T>,
+        gate: f64,
+    ) -> Result<Tally> {
+        check::shape("h", h.shape(), (noise.dim(), self.state.dim()))?;
+        check::length("x", x.len(), noise.dim())?;
+        let [h_copy, x_copy] = &mut self.copies;
+        let observation = Observation {
+            h: entries(h, h_copy)?,
+            x: entries(x, x_copy)?,
+            noise,
+            gate,
+        };
+        self.state.update(&mut self.work, &observation)
+    }
+
+    /// As [`Self::update`], but reports on the measurements, and takes them in only if their
+    /// Mahalanobis distance is at most `gate`. An infinite gate takes all.
+    ///
+    /// # Errors
+    /// As for [`Self::update`], or if `gate` is negative or NaN.
+    pub fn update_gated(
+        &mut self,
+        h: impl AsMatrix<T>,
+        x: impl AsVector<T>,
+        noise: &Covariance<T>,
+        gate: f64,
+    ) -> Result<Innovation<T>> {
+        self.report(&h.as_strided(), &x.as_column(), noise, squared_gate(gate)?)
+    }
+
+    /// The report of [`Self::update_gated`] alone, to compare candidates. The state stays as it is.
+    ///
+    /// # Errors
+    /// As for [`Self::update`].
+    pub fn innovation(
+        &mut self,
+        h: impl AsMatrix<T>,
+        x: impl AsVector<T>,
+        noise: &Covariance<T>,
+    ) -> Result<Innovation<T>> {
+        self.report(&h.as_strided(), &x.as_column(), noise, f64::NEG_INFINITY)
+    }
+
+    fn report(
+        &mut self,
+        h: &Strided<T>,
+        x: &Strided<T>,
+        noise: &Covariance<T>,
+        gate: f64,
+    ) -> Result<Innovation<T>> {
+        let weights = Packed::checked("h", h, (noise.dim(), self.state.dim()))?;
+        let (mut residual, covariance) =
+            self.state.expect(&mut self.work, weights.view(), noise)?;
+        let evidence = self.observe(h, x, noise, gate)?.evidence();
+        residual
+            .iter_mut()
+            .zip(x)
+            .for_each(|(expected, &x)| *expected = x - *expected);
+        Ok(Innovation {
+            residual,
+            covariance,
+            distance: evidence.distance.sqrt(),
+            ln_likelihood: evidence.ln_likelihood::<T>(),
+            accepted: evidence.distance <= gate,
+        })
     }
 
     /// Moves the state one step on: `θ ← transition · θ + u`, where `u` has mean zero and covariance
@@ -142,76 +215,44 @@ impl<T: Scalar> KalmanFilter<T> {
     ///
     /// # Errors
     /// If the shapes do not agree, an entry is not finite, or the result overflows.
+    #[inline]
     pub fn predict(
         &mut self,
-        transition: &DMatrix<T>,
+        transition: impl AsMatrix<T>,
         process_noise: &Covariance<T>,
     ) -> Result<()> {
-        let dim = self.mean().len();
-        check::matrix("transition", transition, (dim, dim))?;
+        let (dim, transition) = (self.state.dim(), transition.as_strided());
+        check::shape("transition", transition.shape(), (dim, dim))?;
         check::length("process_noise", process_noise.dim(), dim)?;
-        transition.mul_to(&self.state.mean, &mut self.next.mean);
-        self.next.root.copy_from(&self.state.root);
-        self.next
-            .root
-            .propagate(&mut self.work.qr, View::of(transition), process_noise)?;
-        self.commit()
+        let map = Transition::dense(entries(&transition, &mut self.copies[0])?);
+        self.state.predict(&mut self.work, map, process_noise)
     }
 
     /// Adds a known input, such as a control, to the state.
     ///
     /// # Errors
     /// If `input` has the wrong length or is not finite, or the result overflows.
-    pub fn shift(&mut self, input: &DVector<T>) -> Result<()> {
-        check::vector("input", input.as_slice(), self.mean().len())?;
-        self.state.mean.add_to(input, &mut self.next.mean);
-        self.next.root.copy_from(&self.state.root);
-        self.commit()
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        check::no_overflow("the state", self.next.mean.as_slice())?;
-        std::mem::swap(&mut self.state, &mut self.next);
-        Ok(())
+    pub fn shift(&mut self, input: impl AsVector<T>) -> Result<()> {
+        let input = input.as_column();
+        let input = entries(&input, &mut self.copies[0])?;
+        check::vector("input", input, self.state.dim())?;
+        self.state.shift(input)
     }
 }
 
-impl<T: Scalar> State<T> {
-    fn observe_many(&mut self, h: &DMatrix<T>, x: &[T], noise: &Covariance<T>) -> Result<()> {
-        let (gain, factor) = solve(&Covariance::from_factor(self.root.factor())?, h, noise)?;
-        check::no_overflow("the state", factor.as_slice())?;
-        self.mean += gain * (DVector::from_column_slice(x) - h * &self.mean);
-        self.root = SquareRoot::from_factor(factor);
-        Ok(())
-    }
-
-    fn observe_few(
-        &mut self,
-        work: &mut Workspace<T>,
-        h: View<T>,
-        x: &[T],
-        noise: View<T>,
-    ) -> Result<()> {
-        self.root.observe(work, h, noise)?;
-        let (qr, innovations) = (&work.qr, &mut self.innovations);
-        let revealed = |column: usize| (0..qr.rank()).map(move |k| qr.get(k, column));
-        innovations.clear();
-        for (k, i) in qr.pivots().enumerate() {
-            let (expected, explained) = (
-                mix(h.row(i), self.mean.as_slice()),
-                mix(revealed(i), innovations),
-            );
-            innovations.push(divide(x[i] - expected - explained, qr.get(k, i)));
-        }
-        for (j, mean) in self.mean.iter_mut().enumerate() {
-            *mean += mix(revealed(x.len() + j), innovations);
-        }
-        self.root.compress(&mut work.qr)
-    }
+pub(super) fn start<T: Scalar>(prior: &Gaussian<T>) -> Result<Sources<T>> {
+    check::fits("the state", prior.dim().saturating_mul(2), prior.dim())?;
+    let mut sources = Sources::known(prior.mean().as_slice(), 0);
+    sources.add(prior.covariance())?;
+    Ok(sources)
 }
 
-fn mix<T: Scalar>(weights: impl Iterator<Item = T>, values: &[T]) -> T {
-    weights
-        .zip(values)
-        .fold(T::zero(), |sum, (weight, &value)| sum + weight * value)
+pub(super) fn squared_gate(gate: f64) -> Result<f64> {
+    check::range(
+        "gate",
+        gate,
+        gate >= 0.0,
+        "a distance of 0 or more, or infinity",
+    )?;
+    Ok(gate * gate)
 }

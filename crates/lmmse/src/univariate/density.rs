@@ -4,15 +4,17 @@
 //! narrower than the noise and far from x. So the log posterior, which never underflows, is first
 //! surveyed at every scale, and its peaks become panel ends.
 
+use super::pole::Pole;
+use super::posterior::{Posterior, check_interval, check_observation};
 use super::quadrature::{NO_CONVERGENCE, Panel, mean_and_variance};
-use super::{Posterior, check_interval, check_observation};
-use crate::{Error, Result, check};
+use crate::{Result, check};
 
 /// A prior on a real parameter, given by the logarithm of its density up to a constant.
 ///
-/// The density may have kinks, jumps, several modes and an integrable pole at 0. It is searched at
-/// every scale around x, 0, the ends of the support and each mode found. A narrow spike elsewhere
-/// that does not show in the log density around it must be named with
+/// The density may have kinks, thousands of jumps, several modes, and integrable poles at 0, at the
+/// ends of the support and at landmarks. It is searched at every scale around those points, x and
+/// each mode. Elsewhere it finds a spike unaided down to a standard deviation of 1/2000 of the
+/// noise's, and within the bulk of the posterior, 1/1000 of that bulk's. Name a narrower one with
 /// [`with_landmarks`](Self::with_landmarks).
 ///
 /// ```
@@ -77,32 +79,66 @@ impl<F: Fn(f64) -> f64> DensityPrior<F> {
     /// The quadrature aims at 1e-13 of the posterior standard deviation.
     ///
     /// # Errors
-    /// If `x` is not finite or `noise_variance` not positive and finite; if the log density is NaN;
-    /// or if the quadrature finds no mass, diverges or cannot reach 1e-8.
+    /// If `x` is not finite or `noise_variance` not positive and finite; if the log density is NaN,
+    /// or is the logarithm of a density that underflows where the posterior lies; or if the
+    /// quadrature finds no mass, diverges or cannot reach 1e-8.
     pub fn posterior(&self, x: f64, noise_variance: f64) -> Result<Posterior> {
         check_observation(x, noise_variance)?;
+        let noise_std = noise_variance.sqrt();
+        let inside =
+            |theta: f64| (self.low < theta && theta < self.high).then(|| (self.ln_density)(theta));
+        let sides = self
+            .landmarks
+            .iter()
+            .flat_map(|&at| [noise_std, -noise_std].map(|side| Pole::find(inside, at, side)));
         let problem = Problem {
             prior: self,
             x,
-            noise_std: noise_variance.sqrt(),
+            noise_std,
+            poles: sides.flatten().collect(),
         };
-        let points = problem.survey()?;
+        let posterior = problem.solve(&[(x, noise_std)])?;
+        let bulk_std = posterior.variance.sqrt();
+        if 2.0 * bulk_std > noise_std {
+            return Ok(posterior);
+        }
+        problem.solve(&[(x, noise_std), (posterior.mean, bulk_std)])
+    }
+}
+
+struct Problem<'a, F> {
+    prior: &'a DensityPrior<F>,
+    x: f64,
+    noise_std: f64,
+    poles: Vec<Pole>,
+}
+
+impl<F: Fn(f64) -> f64> Problem<'_, F> {
+    /// The posterior after a fine search around each of `regions`, given
+    /// by a centre and a scale.
+    fn solve(&self, regions: &[(f64, f64)]) -> Result<Posterior> {
+        /// Rounding in the log density beyond this would not average out to the tolerance.
+        const MOST_NOISE: f64 = 1e-5;
+        let points = self.survey(regions)?;
         let finite = points
             .iter()
             .copied()
             .filter(|point| point.ln_prior.is_finite());
-        let peak = finite.reduce(|a, b| if problem.rise(a, b) > 0.0 { b } else { a });
+        let peak = finite.reduce(|a, b| if self.rise(a, b) > 0.0 { b } else { a });
         let peak = peak.ok_or(NO_CONVERGENCE)?;
-        let panels = problem.panels(&points, peak)?;
+        self.check_underflow(&points, peak)?;
+        let (panels, noise) = (
+            self.panels(&points, peak)?,
+            MOST_NOISE.min(4.0 * f64::EPSILON * peak.ln_prior.abs()),
+        );
 
         // The variance cancels if the mean is far from the centre of the sums; then go round again.
         let mut centre = 0.0;
         for _ in 0..3 {
-            let (shift, variance) = mean_and_variance(&panels, |anchor, t| {
-                let offset = (anchor - peak.theta) + t;
-                let ln_prior = self.at(anchor + t)?.ln_prior;
+            let (shift, variance) = mean_and_variance(&panels, noise, |anchor, t| {
+                let (offset, ln_prior) = ((anchor - peak.theta) + t, self.ln_prior(anchor, t)?);
                 let height =
-                    ln_prior - peak.ln_prior + problem.ln_likelihood_ratio(peak.theta, offset);
+                    ln_prior - peak.ln_prior + self.ln_likelihood_ratio(peak.theta, offset);
                 // A pole has no mass of its own. Refinement towards it finds what lies beside it.
                 Ok((
                     offset - centre,
@@ -124,36 +160,59 @@ impl<F: Fn(f64) -> f64> DensityPrior<F> {
         Err(NO_CONVERGENCE)
     }
 
-    fn at(&self, theta: f64) -> Result<Point> {
-        let theta = theta.clamp(self.low, self.high);
-        let mut ln_prior = (self.ln_density)(theta);
+    /// Refuses a density that ends where its exponential would underflow, under the posterior.
+    fn check_underflow(&self, points: &[Point], peak: Point) -> Result<()> {
+        /// The logarithm of the least float, give or take a normalising constant.
+        const UNDERFLOWING: std::ops::Range<f64> = -800.0..-680.0;
+        const NEGLIGIBLE: f64 = -40.0;
+        for (last, next) in points.array_windows().flat_map(|&[a, b]| [(a, b), (b, a)]) {
+            let ends = next.ln_prior == f64::NEG_INFINITY && UNDERFLOWING.contains(&last.ln_prior);
+            let expected =
+                "a log density that does not underflow there; compute it without the exponential";
+            check::range(
+                "theta",
+                next.theta,
+                !(ends && self.rise(peak, last) > NEGLIGIBLE),
+                expected,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn ln_prior(&self, anchor: f64, offset: f64) -> Result<f64> {
+        let DensityPrior {
+            ln_density,
+            low,
+            high,
+            ..
+        } = self.prior;
+        let theta = (anchor + offset).clamp(*low, *high);
+        let mut ln_prior = ln_density(theta);
         if ln_prior.is_nan() {
             // Formulas such as 0 · ln 0 are undefined just at the end of their support.
-            if theta != self.low && theta != self.high {
-                let expected = "a log density that is not NaN there";
-                return Err(Error::OutOfRange {
-                    argument: "theta",
-                    value: theta,
-                    expected,
-                });
-            }
+            check::range(
+                "theta",
+                theta,
+                theta == *low || theta == *high,
+                "a log density that is not NaN there",
+            )?;
             ln_prior = f64::NEG_INFINITY;
         }
+        Ok(self
+            .poles
+            .iter()
+            .fold(ln_prior, |value, pole| pole.adjust(anchor, offset, value)))
+    }
+
+    fn at(&self, theta: f64) -> Result<Point> {
+        let theta = theta.clamp(self.prior.low, self.prior.high);
         Ok(Point {
             theta,
-            ln_prior,
+            ln_prior: self.ln_prior(theta, 0.0)?,
             landmark: false,
         })
     }
-}
 
-struct Problem<'a, F> {
-    prior: &'a DensityPrior<F>,
-    x: f64,
-    noise_std: f64,
-}
-
-impl<F: Fn(f64) -> f64> Problem<'_, F> {
     /// ln p(x | from + offset) − ln p(x | from), in a form that does not cancel.
     fn ln_likelihood_ratio(&self, from: f64, offset: f64) -> f64 {
         -(offset / self.noise_std) * (((from - self.x) + 0.5 * offset) / self.noise_std)
@@ -168,19 +227,23 @@ impl<F: Fn(f64) -> f64> Problem<'_, F> {
     }
 
     /// Samples at every scale around the landmarks, then around the peaks that this shows.
-    fn survey(&self) -> Result<Vec<Point>> {
+    fn survey(&self, regions: &[(f64, f64)]) -> Result<Vec<Point>> {
         const ROUNDS: usize = 4;
         const MAX_NEW_PEAKS: usize = 64;
-        let grid = (-80..=80).map(|k| self.x + 0.125 * f64::from(k) * self.noise_std);
+        /// Points to a scale, out to ten scales. A spike shows four of its widths away.
+        const FINE: i32 = 256;
+        let grid = regions.iter().flat_map(|&(centre, scale)| {
+            (-10 * FINE..=10 * FINE).map(move |k| centre + f64::from(k) / f64::from(FINE) * scale)
+        });
         let mut points = grid
-            .map(|theta| self.prior.at(theta))
+            .map(|theta| self.at(theta))
             .collect::<Result<Vec<_>>>()?;
         let mut centres = [self.prior.landmarks.as_slice(), &[self.x]].concat();
         for _ in 0..ROUNDS {
             for &centre in &centres {
                 points.push(Point {
                     landmark: true,
-                    ..self.prior.at(centre)?
+                    ..self.at(centre)?
                 });
                 let mut step = 1e4
                     * self
@@ -188,7 +251,7 @@ impl<F: Fn(f64) -> f64> Problem<'_, F> {
                         .max((centre - self.x).abs())
                         .max(1e-15 * centre.abs());
                 while step.is_finite() && step > 1e-18 * self.noise_std && centre + step != centre {
-                    points.extend([self.prior.at(centre - step)?, self.prior.at(centre + step)?]);
+                    points.extend([self.at(centre - step)?, self.at(centre + step)?]);
                     step *= 0.5;
                 }
             }
@@ -222,9 +285,7 @@ impl<F: Fn(f64) -> f64> Problem<'_, F> {
             if (near.theta - best.theta).abs() > (far.theta - best.theta).abs() {
                 (near, far) = (far, near);
             }
-            let trial = self
-                .prior
-                .at(best.theta + 0.382 * (far.theta - best.theta))?;
+            let trial = self.at(best.theta + 0.382 * (far.theta - best.theta))?;
             if self.rise(best, trial) > 0.0 {
                 (near, best) = (best, trial);
             } else {

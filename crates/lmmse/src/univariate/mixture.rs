@@ -1,6 +1,6 @@
 //! Gaussian, discrete and Gaussian-mixture priors.
 
-use super::{Posterior, check_observation};
+use super::posterior::{Posterior, check_observation};
 use crate::{Result, Scalar, check};
 
 /// One Gaussian in a [`MixturePrior`].

@@ -4,35 +4,12 @@
 
 mod density;
 mod mixture;
+mod pole;
+mod posterior;
 mod quadrature;
 mod truncated;
 
 pub use density::DensityPrior;
 pub use mixture::{Component, MixturePrior};
+pub use posterior::Posterior;
 pub use truncated::{TruncatedNormal, UniformPrior};
-
-use crate::{Result, Scalar, check};
-
-/// What an observation says about one parameter.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Posterior<T: Scalar = f64> {
-    /// E\[θ | x\], the MMSE estimate.
-    pub mean: T,
-    /// E\[|θ − mean|² | x\], the mean squared error given x.
-    pub variance: f64,
-}
-
-fn check_observation<T: Scalar>(x: T, noise_variance: f64) -> Result<()> {
-    check::number("x", x)?;
-    check::positive("noise_variance", noise_variance)
-}
-
-fn check_interval(low: f64, high: f64) -> Result<()> {
-    check::range(
-        "low",
-        low,
-        low < f64::INFINITY,
-        "a number, or minus infinity",
-    )?;
-    check::range("high", high, high > low, "a number above low, or infinity")
-}

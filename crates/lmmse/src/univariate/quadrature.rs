@@ -12,7 +12,10 @@ const ORDER: usize = 32;
 const GOAL: f64 = 1e-13;
 /// What is still accepted when noise in the density keeps the goal out of reach.
 const TOLERANCE: f64 = 1e-8;
-const MAX_PANELS: usize = 4000;
+/// Over this many panels, noise averages out to a few hundredths of its size.
+const AVERAGING_PANELS: usize = 4000;
+/// A jump takes 40 halvings, so this resolves a histogram of some thousands of bins.
+const MAX_PANELS: usize = 1 << 17;
 
 pub const NO_CONVERGENCE: Error = Error::NoConvergence {
     what: "the quadrature of the posterior",
@@ -60,9 +63,10 @@ struct Estimate {
 }
 
 /// The mean and variance of a position under a density that need not be normalised.
-/// `sample(anchor, t)` gives the position and the density there.
+/// `sample(anchor, t)` gives the position and the density there, to the relative error `noise`.
 pub fn mean_and_variance(
     panels: &[Panel],
+    noise: f64,
     sample: impl Fn(f64, f64) -> Result<(f64, f64)>,
 ) -> Result<(f64, f64)> {
     let estimate = |panel: Panel| {
@@ -108,9 +112,10 @@ pub fn mean_and_variance(
         if !(mass > 0.0 && (mass + second).is_finite()) {
             return Err(NO_CONVERGENCE);
         }
-        if error <= GOAL || estimates.len() > MAX_PANELS {
+        let averaged = error <= noise && estimates.len() > AVERAGING_PANELS;
+        if error <= GOAL || averaged || estimates.len() > MAX_PANELS {
             let result = (first / mass, second / mass - (first / mass).powi(2));
-            return if error <= TOLERANCE {
+            return if error <= TOLERANCE || averaged {
                 Ok(result)
             } else {
                 Err(NO_CONVERGENCE)

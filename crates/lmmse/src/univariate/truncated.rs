@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use gauss_quad::GaussLegendre;
 
-use super::{Posterior, check_interval, check_observation};
+use super::posterior::{Posterior, check_interval, check_observation};
 use crate::{Result, check};
 
 static RULE: LazyLock<GaussLegendre> =

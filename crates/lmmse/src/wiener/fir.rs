@@ -5,7 +5,7 @@ use super::design::{Design, MAX_FITTED_TAPS, MAX_TAPS, check_shape};
 use super::eigenfilter::Eigenfilter;
 use super::toeplitz::{self, at_lag};
 use crate::linalg::scalar::largest;
-use crate::linalg::semidefinite::{ASYMMETRY, NEGATIVE_MARGIN, rank_cut};
+use crate::linalg::semidefinite::{NEGATIVE_MARGIN, SLACK, toeplitz_noise};
 use crate::{Error, Result, Scalar, check};
 
 /// The causal filter `y[n] = offset + Σₖ taps[k] · x[n − k]` whose output is closest to a desired
@@ -88,12 +88,12 @@ impl<T: Scalar> FirWiener<T> {
     pub fn with_desired_power(mut self, power: f64) -> Result<Self> {
         check::non_negative("power", power)?;
         let mse = power - self.design.explained_power;
-        let rounding = NEGATIVE_MARGIN * rank_cut(self.taps().len(), power);
+        let rounding = NEGATIVE_MARGIN * toeplitz_noise(self.taps().len(), power);
         let expected = "at least the power that the filter explains";
         check::range(
             "power",
             power,
-            mse >= -rounding.max(ASYMMETRY * power),
+            mse >= -rounding.max(SLACK * power),
             expected,
         )?;
         self.design.mse = Some(mse.max(0.0));
@@ -139,7 +139,7 @@ impl<T: Scalar> FirWiener<T> {
             .iter()
             .map(|lag| lag.unscale(power))
             .collect();
-        signal[0] += T::from_real(rank_cut(taps, taps as f64));
+        signal[0] += T::from_real(toeplitz_noise(taps, taps as f64));
         let mut design = if toeplitz::levinson(&signal, &signal, 0.0).taps.is_some() {
             Self::from_correlations(&auto, &cross)?.design
         } else {
@@ -217,7 +217,7 @@ fn normalised<T: Scalar>(argument: &'static str, auto: &[T]) -> Result<(Vec<T>, 
     if variance < 0.0 {
         return Err(Error::NotPositiveSemidefinite { argument, variance });
     }
-    if auto[0].imaginary().abs() > ASYMMETRY * variance {
+    if auto[0].imaginary().abs() > SLACK * variance {
         return Err(Error::NotHermitian {
             argument,
             row: 0,

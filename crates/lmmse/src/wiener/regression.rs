@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use super::convolution::Convolver;
 use super::design::Design;
 use super::series::{Centred, Windows, correlate, sum};
-use crate::linalg::backend::cholesky;
+use crate::linalg::cholesky_entries;
 use crate::linalg::{Householder, RowQr, View, target};
 use crate::{Result, Scalar};
 
@@ -67,6 +67,8 @@ impl<T: Scalar> Rows<'_, T> {
         }
         let mut lowered = products.clone();
         (0..self.taps).for_each(|k| lowered[(k, k)] -= T::from_real(floor));
+        let dim = products.nrows();
+        let cholesky = |matrix: &mut DMatrix<T>| cholesky_entries(matrix.as_mut_slice(), dim);
         if !(floor > 0.0 && cholesky(&mut lowered) && cholesky(&mut products)) {
             return Ok(None);
         }

@@ -4,7 +4,7 @@ use num_complex::Complex;
 
 use super::convolution::{Convolver, Transform};
 use crate::linalg::scalar::largest;
-use crate::linalg::semidefinite::ASYMMETRY;
+use crate::linalg::semidefinite::SLACK;
 use crate::{Result, Scalar, check};
 
 /// The most frequencies in a spectrum.
@@ -302,7 +302,7 @@ pub(super) fn check_spectrum<T: Scalar>(
     for (k, &power) in spectrum.iter().enumerate() {
         check::range(argument, power, power >= 0.0, "0 or more in every bin")?;
         let gap = (power - spectrum[(bins - k) % bins]).abs();
-        let symmetric = T::PARTS == 2 || gap <= ASYMMETRY * power + rounding;
+        let symmetric = T::PARTS == 2 || gap <= SLACK * power + rounding;
         check::range(
             argument,
             power,

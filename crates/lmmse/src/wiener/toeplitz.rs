@@ -4,7 +4,7 @@ use fearless_simd::Simd;
 use nalgebra::DMatrix;
 
 use crate::linalg::scalar::compiled_once;
-use crate::linalg::semidefinite::{Hermitian, NEGATIVE_MARGIN, rank_cut};
+use crate::linalg::semidefinite::{Hermitian, NEGATIVE_MARGIN, SLACK, toeplitz_noise};
 use crate::linalg::simd::{dot, vectorised};
 use crate::{Error, Result, Scalar};
 
@@ -71,7 +71,7 @@ fn recurse<T: Scalar, S: Simd>(simd: S, auto: &[T], cross: &[T], floor: f64) -> 
 
 /// The level of rounding noise in the eigenvalues.
 fn noise_level<T: Scalar>(auto: &[T]) -> f64 {
-    rank_cut(
+    toeplitz_noise(
         auto.len(),
         2.0 * auto.iter().map(|lag| lag.norm1()).sum::<f64>(),
     )
@@ -106,7 +106,7 @@ pub fn solve<T: Scalar>(auto: &[T], cross: &[T]) -> Result<Vec<T>> {
     let (n, noise) = (auto.len(), noise_level(auto));
     let taps = if n <= DENSE {
         let spectrum = Hermitian::trusted(matrix(auto)).spectrum("auto")?;
-        spectrum.check("auto", spectrum.rank_cut())?;
+        spectrum.check("auto", SLACK)?;
         spectrum.solve(cross)?
     } else {
         let raised = |amount: f64| {
@@ -114,8 +114,10 @@ pub fn solve<T: Scalar>(auto: &[T], cross: &[T]) -> Result<Vec<T>> {
             auto[0] += T::from_real(amount.max(f64::MIN_POSITIVE));
             levinson(&auto, cross, 0.0).taps
         };
-        let variance = -NEGATIVE_MARGIN * noise;
-        let taps = raised(noise).or_else(|| raised(-variance));
+        let variance = -(NEGATIVE_MARGIN * noise).max(SLACK * auto[0].real());
+        let taps = [noise, NEGATIVE_MARGIN * noise, -variance]
+            .into_iter()
+            .find_map(raised);
         taps.ok_or(Error::NotPositiveSemidefinite {
             argument: "auto",
             variance,

@@ -67,3 +67,16 @@ fn streams_run_in_fixed_memory<T: Scalar>() {
         assert_eq!(measure(|| chunks.for_each(feed)).count_total, 0);
     }
 }
+
+#[test]
+fn the_likelihood_takes_the_same_memory_for_any_length() {
+    let (model, xs) = (
+        lmmse::StateSpace::constant_velocity(2, &[1.0], 1.0, 1.0).unwrap(),
+        Draws::new(82).matrix::<f64>(2, 20_000),
+    );
+    let peak = |steps| {
+        measure(|| assert!(model.ln_likelihood(xs.columns(0, steps)).unwrap() < 0.0)).bytes_max
+    };
+    peak(100);
+    assert_eq!(peak(100), peak(20_000));
+}

@@ -220,6 +220,21 @@ fn linear_models_survive_extreme_entries_and_shapes<T: Scalar>() {
             of_law(filter.posterior()?)
         },
         |h, p, m| {
+            let (m, prior) = (1 + m / 4, h.gaussian(p)?);
+            let model = StateSpace::new(
+                &prior,
+                h.matrix(p, p),
+                &h.covariance(p)?,
+                h.matrix(m, p),
+                &h.covariance(m)?,
+            )?;
+            let smoothed = model.smooth(h.matrix(m, 4))?;
+            all(
+                &[smoothed.means().as_slice()],
+                smoothed.variances().map(f64::sqrt).as_slice(),
+            )
+        },
+        |h, p, m| {
             let (gain, offset, prior) = (h.matrix::<T>(p, m), h.vector(p), h.gaussian(p)?);
             let found = Performance::under_linear_model(
                 &gain,
@@ -393,7 +408,7 @@ fn sizes_too_large_to_allocate_are_refused<T: Scalar>() {
         estimator.estimate_columns(&endless).map(drop),
         Performance::under_linear_model(&column, law.mean(), &law, &row, &unit).map(drop),
         Performance::under_joint(
-            &column.rows(1, MILLION - 1).into(),
+            column.rows(1, MILLION - 1),
             &DVector::zeros(MILLION - 1),
             &law,
         )

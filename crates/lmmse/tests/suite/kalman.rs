@@ -142,7 +142,10 @@ fn a_failed_step_changes_nothing<T: Scalar>() {
         lift::<T>(DMatrix::identity(2, 2)),
         DVector::repeat(2, T::one()),
     );
-    assert_refused(filter.update(&h, &x.scale(f64::NAN), &unit), "x holds NaN");
+    assert_refused(
+        filter.update(&h, &DVector::repeat(2, T::from_real(f64::INFINITY)), &unit),
+        "x holds inf",
+    );
     assert_refused(filter.update(&h.scale(1e300), &x, &unit), "range");
     assert_refused(filter.update(&h.row(0), &x, &unit), "h is 1 x 2");
     assert_refused(filter.predict(&h.scale(1e300), &unit), "range");

@@ -25,7 +25,11 @@ mod lecture;
 mod moments;
 mod radio;
 mod reference_models;
+mod reference_series;
+mod rounding;
+mod sequential;
 mod spectral;
+mod state_space;
 #[cfg(feature = "serde")]
 mod stored;
 mod support;

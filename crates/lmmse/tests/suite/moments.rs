@@ -107,7 +107,7 @@ fn a_fit_is_least_squares_with_an_intercept<T: Scalar>() {
     );
     assert_near(
         fit.bmse(),
-        (dtheta - gain * dx).norm_squared() / 2499.0,
+        (dtheta - gain * dx).norm_squared() * 2501.0 / 2495.0_f64.powi(2),
         1e-12,
     );
 }

@@ -130,3 +130,39 @@ fn invalid_files_are_refused_by_cause() {
         assert!(message.contains(cause), "{path}: {message}");
     }
 }
+
+#[test]
+fn a_state_space_model_is_stored_whole() {
+    let model = lmmse::StateSpace::constant_velocity(1, &[1.0, 2.0], 0.5, 1.0).unwrap();
+    let model = model
+        .with_controls(dmatrix![0.0; 1.0], dmatrix![1.0, -1.0])
+        .unwrap()
+        .keeping_covariances();
+    let loaded: lmmse::StateSpace =
+        serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+    assert_eq!(loaded, model);
+}
+
+#[test]
+fn a_small_file_that_claims_a_huge_state_is_refused_in_little_memory() {
+    let factor = r#"{"rows":16384,"columns":0,"column_major":[]}"#;
+    let filter = format!(r#"{{"version":1,"mean":[],"factor":{factor}}}"#);
+    let law = format!(
+        r#"{{"version":1,"mean":[],"covariance":{{"version":1,"form":{{"factor":{factor}}}}}}}"#
+    );
+    let used = allocation_counter::measure(|| {
+        assert!(
+            serde_json::from_str::<KalmanFilter>(&filter)
+                .unwrap_err()
+                .to_string()
+                .contains("mean")
+        );
+        assert!(
+            serde_json::from_str::<Gaussian>(&law)
+                .unwrap_err()
+                .to_string()
+                .contains("factor")
+        );
+    });
+    assert!(used.bytes_max < 10_000);
+}

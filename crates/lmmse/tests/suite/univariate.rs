@@ -199,3 +199,114 @@ fn quadrature_handles_a_pole_and_reports_what_it_cannot_do() {
     assert_refused(posterior(|_| -INF, -INF), "did not converge");
     assert_refused(posterior(f64::ln, -INF), "NaN");
 }
+
+#[test]
+fn quadrature_finds_a_narrow_spike_wherever_it_is() {
+    for (step, noise) in (0..100).zip([1.0, 1.0, 100.0].into_iter().cycle()) {
+        let parts = [(0.0, 1.0), (-3.0 + 0.0601 * f64::from(step), 1e-6)];
+        let density = |t: f64| {
+            parts.map(|(mean, v): (f64, f64)| (-0.5 * (t - mean).powi(2) / v).exp() / v.sqrt())
+        };
+        let numeric =
+            DensityPrior::new(|t| density(t).iter().sum::<f64>().ln(), -INF, INF).unwrap();
+        let exact = MixturePrior::new(
+            parts
+                .map(|(mean, variance)| Component {
+                    weight: 0.5,
+                    mean,
+                    variance,
+                })
+                .into(),
+        )
+        .unwrap();
+        assert_same(
+            numeric.posterior(0.7, noise).unwrap(),
+            exact.posterior(0.7, noise).unwrap(),
+            1e-10,
+        );
+    }
+}
+
+#[test]
+fn quadrature_tells_underflow_from_the_end_of_the_support_and_averages_rounding() {
+    let underflowing = DensityPrior::new(|t: f64| (-50.0 * t * t).exp().ln(), -INF, INF).unwrap();
+    assert_refused(underflowing.posterior(10.0, 1e-3), "underflow");
+    assert_near(
+        underflowing.posterior(1.0, 1e-3).unwrap().mean,
+        1.0 / 1.1,
+        1e-13,
+    );
+    let far = DensityPrior::new(|t: f64| -0.5 * t * t, -INF, INF)
+        .unwrap()
+        .posterior(1e5, 1.0);
+    assert_same(
+        far.unwrap(),
+        Posterior {
+            mean: 5e4,
+            variance: 0.5,
+        },
+        1e-8,
+    );
+}
+
+#[test]
+fn quadrature_resolves_a_histogram() {
+    let heights: Vec<f64> = Draws::new(40).series(1000);
+    let ln_density = |t: f64| heights[((100.0 * t) as usize).min(999)];
+    let mut sums = [0.0; 3];
+    for (bin, height) in heights.iter().enumerate() {
+        let (low, high) = (bin as f64 / 100.0, (bin + 1) as f64 / 100.0);
+        let law = TruncatedNormal::new(4.0, 2.0, low, high).unwrap();
+        let mass = height.exp()
+            * (specfun::gaussian_q(low / 2.0 - 2.0) - specfun::gaussian_q(high / 2.0 - 2.0));
+        sums = [
+            sums[0] + mass,
+            sums[1] + mass * law.mean(),
+            sums[2] + mass * (law.variance() + law.mean().powi(2)),
+        ];
+    }
+    let expected = Posterior {
+        mean: sums[1] / sums[0],
+        variance: sums[2] / sums[0] - (sums[1] / sums[0]).powi(2),
+    };
+    assert_same(
+        DensityPrior::new(ln_density, 0.0, 10.0)
+            .unwrap()
+            .posterior(4.0, 4.0)
+            .unwrap(),
+        expected,
+        1e-11,
+    );
+}
+
+#[test]
+fn quadrature_counts_the_mass_that_a_pole_hides_below_any_float() {
+    // Under gamma(a, b) with x = b, θ²/2 is gamma with shape a/2.
+    let (a, gamma) = (0.001, |t: f64| -0.999 * t.ln() - 0.001 * t);
+    let mean = 2_f64.sqrt() * (specfun::ln_gamma(0.5 + a / 2.0) - specfun::ln_gamma(a / 2.0)).exp();
+    let found = DensityPrior::new(gamma, 0.0, INF)
+        .unwrap()
+        .posterior(0.001, 1.0);
+    assert_same(
+        found.unwrap(),
+        Posterior {
+            mean,
+            variance: a - mean * mean,
+        },
+        1e-10,
+    );
+    // Under endless noise the posterior is the beta prior.
+    for (a, b) in [(0.01, 1.0), (1.0, 0.01), (0.02, 0.3)] {
+        let beta = DensityPrior::new(
+            |t: f64| (a - 1.0) * t.ln() + (b - 1.0) * (1.0 - t).ln(),
+            0.0,
+            1.0,
+        )
+        .unwrap();
+        let expected = Posterior {
+            mean: a / (a + b),
+            variance: a * b / ((a + b) * (a + b) * (a + b + 1.0)),
+        };
+        assert_same(beta.posterior(0.5, 1e14).unwrap(), expected, 1e-10);
+    }
+}
