@@ -46,7 +46,7 @@ impl DelayProfile {
     pub fn response(&self, frequencies: &[f64]) -> Result<Gaussian<C64>> {
         let steering = self.steering("frequencies", frequencies)?;
         Gaussian::zero_mean(self.powers.clone())
-            .transform(&steering, &DVector::zeros(frequencies.len()))
+            .transform(&steering, DVector::zeros(frequencies.len()))
     }
 
     /// The matrix that takes path gains to the response.

@@ -48,17 +48,17 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         let sample = moments("y", ys, noise.dim())?;
         let rows = ys.nrows() as f64;
         let (noise_variances, axes) = noise.principal_axes()?;
-        let rotated = product(&axes.adjoint(), &sample.covariance()?.factor()?)?
+        let rotated = product(axes.adjoint(), &sample.covariance()?.factor()?)?
             .scale((1.0 - 1.0 / rows).sqrt());
         // A direction with next to no noise is whitened by a small part of its own spread.
         let stds = DVector::from_fn(noise.dim(), |i, _| {
             noise_variances[i].sqrt().max(1e-7 * rotated.row(i).norm())
         });
         let whitened = scale_rows(rotated, &inverses(&stds));
-        let (observed, directions) = hermitian_eigen(&product(&whitened, &whitened.adjoint())?)?;
+        let (observed, directions) = hermitian_eigen(&product(&whitened, whitened.adjoint())?)?;
         let signal = signal_eigenvalues(&observed, rows, <F as Scalar>::PARTS as f64);
         let factor = scale_rows(directions.adjoint(), &signal.map(f64::sqrt)).adjoint();
-        let factor = product(&axes, &scale_rows(factor, &stds))?;
+        let factor = product(&axes, scale_rows(factor, &stds))?;
         // Where the rows showed less power than the prior is given, the mean's is mere noise.
         let mean = sample.mean()?;
         let shown = sample.variances()?.sum() * (1.0 - 1.0 / rows) - noise_variances.sum();
@@ -219,7 +219,7 @@ fn intensity<T: Entry<Field: Scalar>>(
     let units = inverses(&sample.variances()?.map(f64::sqrt));
     let mut standard = Moments::new(rows.ncols())?;
     each_block("y", rows, |_, block| {
-        Ok(standard.push_columns(&scale_rows(block, &units))?)
+        Ok(standard.push_columns(scale_rows(block, &units))?)
     })?;
     // With many more rows than features no direction is missed, and shrinking would only blur the
     // few strong correlations that sparse data has. With fewer, the sample is no guide to the share.

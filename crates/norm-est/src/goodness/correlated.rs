@@ -46,15 +46,13 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
         weights: &DVector<f64>,
     ) -> Result<FitCheck> {
         let (qr, parts) = (scale_rows(h.clone(), weights).qr(), <F as Scalar>::PARTS);
-        let signal = self
-            .prior()
-            .transform(&qr.r(), &DVector::zeros(h.ncols()))?;
+        let signal = self.prior().transform(qr.r(), DVector::zeros(h.ncols()))?;
         let (variances, axes) = signal.covariance().principal_axes()?;
-        let (reached, mean) = (product(&qr.q(), &axes)?, axes.ad_mul(signal.mean()));
+        let (reached, mean) = (product(qr.q(), &axes)?, axes.ad_mul(signal.mean()));
         let (mut from_mean, mut norms) = (Vec::new(), Vec::new());
         each_block("y", ys, |_, block| {
             let white = scale_rows(block, weights);
-            let along = product(&reached.adjoint(), &white)?;
+            let along = product(reached.adjoint(), &white)?;
             let across = &white - product(&reached, &along)?;
             for (row, (along, across)) in along.column_iter().zip(across.column_iter()).enumerate()
             {
@@ -86,7 +84,7 @@ impl<F: Field + Scalar> CorrelatedModel<F> {
 
     fn check_dense<T: Entry<Field = F>>(&self, ys: ArrayView2<T>) -> Result<FitCheck> {
         let signal = match self.measurement() {
-            Some(h) => self.prior().transform(h, &DVector::zeros(h.nrows()))?,
+            Some(h) => self.prior().transform(h, DVector::zeros(h.nrows()))?,
             None => self.prior().clone(),
         };
         let (mean, parts) = (signal.mean(), <F as Scalar>::PARTS);

@@ -53,7 +53,7 @@ impl<T: Scalar> LinearGaussian<T> {
         let wrong = Lmmse::from_linear_model(assumed, &self.h, noise)?;
         let actual = Performance::under_linear_model(
             wrong.gain(),
-            &wrong.offset(),
+            wrong.offset(),
             &self.prior,
             &self.h,
             noise,

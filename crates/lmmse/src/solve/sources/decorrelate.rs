@@ -79,15 +79,15 @@ fn eliminate_vectorised<T: Scalar>(
     } = taken;
     let (count, rounding) = (entries.len(), Rounding::after(0));
     multipliers.reset(count, count);
-    for place in 0..count {
-        let floor = least_share * std::mem::take(&mut entries[place].std);
+    for (place, entry) in entries.iter_mut().enumerate() {
+        let floor = least_share * std::mem::take(&mut entry.std);
         let loadings = (0..noise.kinds.len()).map(|k| (k, noise.rows.get(k, place)));
         work.rotations
             .select(loadings.filter(|(_, loading)| loading.size() > floor));
         let Some(own) = noise.rotate(&mut work.rotations, rounding) else {
             continue;
         };
-        entries[place].std = own.value.high.modulus();
+        entry.std = own.value.high.modulus();
         vectorised!(simd => for later in place + 1..count {
             let multiplier = noise.rows.get(own.row, later).over(own.value);
             multipliers.set(later, place, multiplier);

@@ -108,7 +108,7 @@ pub fn denoise_channels<T: Scalar, R: Dim, C: Dim>(
 
 /// The mean of the products conj(xᵢ) xⱼ of the columns.
 fn moments<T: Scalar>(columns: &DMatrix<T>) -> Result<DMatrix<T>> {
-    let sums = product(&columns.adjoint(), columns)?;
+    let sums = product(columns.adjoint(), columns)?;
     Ok((&sums + sums.adjoint()).unscale(2.0 * columns.nrows() as f64))
 }
 
