@@ -64,7 +64,7 @@ fn nist(folder: &Path) -> Result<Vec<Score>> {
         let prior = Gaussian::zero_mean(Covariance::isotropic(parameters, 1e60)?);
         let estimator =
             Lmmse::from_linear_model(&prior, &h, &Covariance::isotropic(rows.len(), 1.0)?)?;
-        let fit = estimator.estimate(&DVector::from_fn(rows.len(), |i, _| rows[i][0]))?;
+        let fit = estimator.estimate(DVector::from_fn(rows.len(), |i, _| rows[i][0]))?;
         let published: Vec<f64> = certified
             .iter()
             .filter(|row| row.0 == name)

@@ -62,7 +62,7 @@ fn estimators<T: Scalar>(criterion: &mut Criterion, kind: &str) -> Result<()> {
         bench.time("estimate", || estimator.estimate(&x));
         bench.time("estimate_columns", || estimator.estimate_columns(&packed));
         bench.time("estimate_columns_strided", || {
-            estimator.estimate_columns(&xs.rows(0, m))
+            estimator.estimate_columns(xs.rows(0, m))
         });
         bench.time("performance", || {
             Performance::under_linear_model(gain, &offset, &prior, &h, &noise)
@@ -109,7 +109,7 @@ fn moments<T: Scalar>(criterion: &mut Criterion, kind: &str) -> Result<()> {
         bench.time("sample", || Ok(law.sample(&mut rng)));
         bench.time("sample_columns", || law.sample_columns(&mut rng, 1001));
         bench.time("condition", || {
-            law.condition(&[1], &x.rows(0, 1).into_owned())
+            law.condition(&[1], x.rows(0, 1).into_owned())
         });
         bench.time("transform", || law.transform(&joint, &x));
         bench.time("push", || moments.push(&x));

@@ -61,7 +61,7 @@ fn main() -> Result<()> {
     ] {
         let found = Performance::under_linear_model(
             &gain,
-            &DVector::zeros(2),
+            DVector::zeros(2),
             &prior,
             &h,
             noise.covariance(),

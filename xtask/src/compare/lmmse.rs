@@ -71,7 +71,7 @@ impl Table<'_> {
 
 fn blocks<T: Scalar>(p: usize, m: usize) -> Result<[DMatrix<T>; 3]> {
     let root = normal::<T>(p + m, p + m).unscale(((p + m) as f64).sqrt());
-    let joint = lmmse::product(&root, &root.adjoint())? + DMatrix::identity(p + m, p + m);
+    let joint = lmmse::product(&root, root.adjoint())? + DMatrix::identity(p + m, p + m);
     let corners = [((0, 0), (p, p)), ((0, p), (p, m)), ((p, p), (m, m))];
     Ok(corners.map(|(start, shape)| joint.view(start, shape).into_owned()))
 }

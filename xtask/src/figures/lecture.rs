@@ -20,7 +20,7 @@ pub fn uniform_prior() -> Result<Chart> {
     let same_moments = Gaussian::zero_mean(Covariance::isotropic(1, 1.0 / 3.0)?);
     let linear = Lmmse::from_linear_model(
         &same_moments,
-        &dmatrix![1.0],
+        dmatrix![1.0],
         &Covariance::isotropic(1, 0.09)?,
     )?;
     let means = || linspace(-2.0, 2.0, 81);
@@ -43,7 +43,7 @@ pub fn uniform_prior() -> Result<Chart> {
         Mark::Dashed,
         1,
         curve(means(), |x| {
-            linear.estimate(&dvector![x]).map(|estimate| estimate[0])
+            linear.estimate(dvector![x]).map(|estimate| estimate[0])
         })?,
     );
     Ok(chart)
@@ -59,7 +59,7 @@ pub fn orthogonality() -> Result<Chart> {
     let (h, unit) = (dmatrix![1.0], Covariance::isotropic(1, 1.0)?);
     let prior = Gaussian::zero_mean(unit.clone());
     let exact = |gain: f64| {
-        Performance::under_linear_model(&dmatrix![gain], &dvector![0.0], &prior, &h, &unit)
+        Performance::under_linear_model(dmatrix![gain], dvector![0.0], &prior, &h, &unit)
     };
     let scenario = LinearGaussian::new(&prior, &h, &unit)?;
     let (mut mses, mut residuals) = (Vec::new(), Vec::new());

@@ -31,7 +31,7 @@ fn small_kalman_steps_allocate_nothing<T: Scalar>() {
         let used = measure(|| {
             for noise in noises.iter().cycle().take(10) {
                 filter.update(&h, &x, noise).unwrap();
-                filter.update(&row, &x.rows(0, 1), &one).unwrap();
+                filter.update(row, x.rows(0, 1), &one).unwrap();
                 filter.predict(&f, &drift).unwrap();
             }
         });
@@ -46,7 +46,7 @@ fn streams_run_in_fixed_memory<T: Scalar>() {
         measure(|| {
             Moments::new(8)
                 .unwrap()
-                .push_columns(&samples.columns(0, count))
+                .push_columns(samples.columns(0, count))
                 .unwrap()
         })
         .bytes_max

@@ -149,8 +149,8 @@ fn of_law<T: Scalar>(law: Gaussian<T>) -> Result<Vec<T>> {
 fn of_estimator<T: Scalar>(h: &mut Hostile, estimator: Lmmse<T>) -> Result<Vec<T>> {
     let m = estimator.gain().ncols();
     let (batch, posterior) = (
-        estimator.estimate_columns(&h.matrix(m, 40))?,
-        estimator.posterior(&h.vector(m))?,
+        estimator.estimate_columns(h.matrix(m, 40))?,
+        estimator.posterior(h.vector(m))?,
     );
     all(
         &[
@@ -170,42 +170,42 @@ fn linear_models_survive_extreme_entries_and_shapes<T: Scalar>() {
                 .and_then(|(w, v)| all(&[v.as_slice()], w.as_slice()))
         },
         |h, _, m| {
-            hermitian_eigen(&h.square::<T>(m)).and_then(|(w, v)| all(&[v.as_slice()], w.as_slice()))
+            hermitian_eigen(h.square::<T>(m)).and_then(|(w, v)| all(&[v.as_slice()], w.as_slice()))
         },
-        |h, p, m| of_law(h.gaussian(m)?.transform(&h.matrix(p, m), &h.vector(p))?),
+        |h, p, m| of_law(h.gaussian(m)?.transform(h.matrix(p, m), h.vector(p))?),
         |h, p, m| of_law(h.gaussian(p + m)?.marginal(&[h.below(9), h.below(9)])?),
         |h, p, m| {
             of_law(
                 h.gaussian(p + m)?
-                    .condition(&[h.below(5), h.below(5)], &h.vector(2))?,
+                    .condition(&[h.below(5), h.below(5)], h.vector(2))?,
             )
         },
         |h, _, m| {
             all(
                 &[],
-                &[h.gaussian::<T>(m)?.ln_pdf(&h.vector(m))?.exp().tanh()],
+                &[h.gaussian::<T>(m)?.ln_pdf(h.vector(m))?.exp().tanh()],
             )
         },
         |h, p, m| {
-            Lmmse::from_linear_model(&h.gaussian(p)?, &h.matrix(m, p), &h.covariance(m)?)
+            Lmmse::from_linear_model(&h.gaussian(p)?, h.matrix(m, p), &h.covariance(m)?)
                 .and_then(|e| of_estimator(h, e))
         },
         |h, p, m| {
-            Lmmse::from_covariances(&h.square(p), &h.matrix::<T>(p, m).scale(1e-9), &h.square(m))
+            Lmmse::from_covariances(h.square(p), h.matrix::<T>(p, m).scale(1e-9), h.square(m))
                 .and_then(|e| of_estimator(h, e))
         },
         |h, p, m| Lmmse::from_joint(&h.gaussian(p + m)?, h.len(p)).and_then(|e| of_estimator(h, e)),
         |h, p, m| {
-            Lmmse::from_samples(&h.matrix(p, 6), &h.matrix(m, 6)).and_then(|e| of_estimator(h, e))
+            Lmmse::from_samples(h.matrix(p, 6), h.matrix(m, 6)).and_then(|e| of_estimator(h, e))
         },
         |h, p, m| {
-            Lmmse::from_samples_shrunk(&h.matrix(p, 6), &h.matrix(m, 6))
+            Lmmse::from_samples_shrunk(h.matrix(p, 6), h.matrix(m, 6))
                 .and_then(|e| of_estimator(h, e))
         },
         |h, p, m| {
             let (mut first, mut second) = (Moments::<T>::new(h.len(p))?, Moments::new(p)?);
-            first.push_columns(&h.matrix(p, m))?;
-            second.push(&h.vector(p))?;
+            first.push_columns(h.matrix(p, m))?;
+            second.push(h.vector(p))?;
             first.merge(&second)?;
             all(
                 &[&of_law(first.to_gaussian()?)?],
@@ -214,9 +214,9 @@ fn linear_models_survive_extreme_entries_and_shapes<T: Scalar>() {
         },
         |h, p, m| {
             let mut filter = KalmanFilter::new(&h.gaussian(p)?)?;
-            filter.update(&h.matrix(m, p), &h.vector(m), &h.covariance(m)?)?;
-            filter.predict(&h.matrix(p, p), &h.covariance(p)?)?;
-            filter.shift(&h.vector(p))?;
+            filter.update(h.matrix(m, p), h.vector(m), &h.covariance(m)?)?;
+            filter.predict(h.matrix(p, p), &h.covariance(p)?)?;
+            filter.shift(h.vector(p))?;
             of_law(filter.posterior()?)
         },
         |h, p, m| {
@@ -240,7 +240,7 @@ fn linear_models_survive_extreme_entries_and_shapes<T: Scalar>() {
                 &gain,
                 &offset,
                 &prior,
-                &h.matrix(m, p),
+                h.matrix(m, p),
                 &h.covariance(m)?,
             )?;
             all(
@@ -251,12 +251,14 @@ fn linear_models_survive_extreme_entries_and_shapes<T: Scalar>() {
         |h, p, m| {
             all(
                 &[],
-                &[Performance::<T>::under_joint(
-                    &h.matrix(p, m),
-                    &h.vector(p),
-                    &h.gaussian(p + m)?,
-                )?
-                .bmse],
+                &[
+                    Performance::<T>::under_joint(
+                        h.matrix(p, m),
+                        h.vector(p),
+                        &h.gaussian(p + m)?,
+                    )?
+                    .bmse,
+                ],
             )
         },
         |h, p, _| {
@@ -390,7 +392,7 @@ fn sizes_too_large_to_allocate_are_refused<T: Scalar>() {
     let row = column.transpose();
     let endless = DMatrixView::from_slice_with_strides(&series, 1, 1 << 40, 0, 0);
     let scalar_law = Gaussian::zero_mean(unit.clone());
-    let estimator = Lmmse::from_linear_model(&scalar_law, &DMatrix::identity(1, 1), &unit).unwrap();
+    let estimator = Lmmse::from_linear_model(&scalar_law, DMatrix::identity(1, 1), &unit).unwrap();
     for result in [
         Covariance::<T>::isotropic(usize::MAX, 1.0).map(drop),
         large.to_dense().map(drop),
@@ -399,17 +401,17 @@ fn sizes_too_large_to_allocate_are_refused<T: Scalar>() {
         Covariance::from_factor(column.clone()).map(drop),
         law.sample_columns(&mut rand::rng(), usize::MAX).map(drop),
         scalar_law
-            .transform(&column, &DVector::zeros(MILLION))
+            .transform(&column, DVector::zeros(MILLION))
             .map(drop),
         product(&column, &row).map(drop),
         Lmmse::from_linear_model(&law, &row, &unit).map(drop),
         Lmmse::from_joint(&law, MILLION / 2).map(drop),
         Lmmse::from_samples(&column, &column).map(drop),
-        estimator.estimate_columns(&endless).map(drop),
+        estimator.estimate_columns(endless).map(drop),
         Performance::under_linear_model(&column, law.mean(), &law, &row, &unit).map(drop),
         Performance::under_joint(
             column.rows(1, MILLION - 1),
-            &DVector::zeros(MILLION - 1),
+            DVector::zeros(MILLION - 1),
             &law,
         )
         .map(drop),

@@ -20,7 +20,7 @@ real_and_complex!(
 fn isotropic_model<T: Scalar>(prior: f64, h: DMatrix<f64>, noise: f64) -> Lmmse<T> {
     let prior = Gaussian::zero_mean(Covariance::isotropic(h.ncols(), prior).unwrap());
     let noise = Covariance::isotropic(h.nrows(), noise).unwrap();
-    Lmmse::from_linear_model(&prior, &lift(h), &noise).unwrap()
+    Lmmse::from_linear_model(&prior, lift(h), &noise).unwrap()
 }
 
 fn hard_models_have_the_right_answers<T: Scalar>() {
@@ -55,7 +55,7 @@ fn mixed_units_in_the_moments_keep_their_rank<T: Scalar>() {
         lift::<T>(dmatrix![8e-9, 2e7]),
         lift(dmatrix![1e-16, 0.5; 0.5, 1e16]),
     );
-    let estimator = Lmmse::from_covariances(&lift(dmatrix![1.0]), &cross, &c_x).unwrap();
+    let estimator = Lmmse::from_covariances(lift(dmatrix![1.0]), &cross, &c_x).unwrap();
     assert_near(estimator.bmse(), 23.0 / 75.0, 1e-14);
     assert_near(estimator.gain()[0].real(), 14e8 / 15.0, 1e-14);
     assert_near(estimator.gain()[1].real(), -4e-8 / 15.0, 1e-14);
@@ -126,7 +126,7 @@ fn copies_of_a_sensor_share_its_weight<T: Scalar>() {
             block(&[0], &sensors) * &units,
             &units * block(&sensors, &sensors) * &units,
         );
-        let estimator = Lmmse::from_covariances(&block(&[0], &[0]), &cross, &c_x).unwrap();
+        let estimator = Lmmse::from_covariances(block(&[0], &[0]), &cross, &c_x).unwrap();
         let mut shared = gain.clone().insert_column(m, gain[0].scale(0.5));
         shared[0] = shared[m];
         assert_close(&(estimator.gain() * units), &shared, 1e-11);
@@ -168,7 +168,7 @@ fn exact_measurements_leave_no_variance<T: Scalar>() {
     // Two sensors with the same noise: their difference is exact.
     let prior = Gaussian::zero_mean(Covariance::<T>::isotropic(1, 4.0).unwrap());
     let shared = Covariance::dense(lift(dmatrix![1.0, 1.0; 1.0, 1.0])).unwrap();
-    let estimator = Lmmse::from_linear_model(&prior, &lift(dmatrix![3.0; 1.0]), &shared).unwrap();
+    let estimator = Lmmse::from_linear_model(&prior, lift(dmatrix![3.0; 1.0]), &shared).unwrap();
     assert_close(estimator.gain(), &lift(dmatrix![0.5, -0.5]), 1e-14);
     assert_eq!(estimator.bmse(), 0.0);
 }
@@ -192,9 +192,8 @@ fn a_parameter_that_x_determines_has_no_negative_variance<T: Scalar>() {
 }
 
 fn inconsistent_moments_are_refused<T: Scalar>() {
-    let build = |c_theta, cross, c_x| {
-        Lmmse::<T>::from_covariances(&lift(c_theta), &lift(cross), &lift(c_x))
-    };
+    let build =
+        |c_theta, cross, c_x| Lmmse::<T>::from_covariances(lift(c_theta), lift(cross), lift(c_x));
     let (one, ones) = (|| dmatrix![1.0], || dmatrix![1.0, 1.0; 1.0, 1.0]);
     assert_refused(build(one(), dmatrix![1.001], one()), "joint covariance");
     assert_refused(
@@ -252,17 +251,17 @@ fn batches_of_any_layout_match_single_estimates<T: Scalar>() {
             let strided =
                 DMatrixView::from_slice_with_strides(by_rows.as_slice(), m, count, count, 1);
             assert_close(
-                &estimator.estimate_columns(&borrowed).unwrap(),
+                &estimator.estimate_columns(borrowed).unwrap(),
                 &expected,
                 1e-13,
             );
             assert_close(
-                &estimator.estimate_columns(&padded.rows(0, m)).unwrap(),
+                &estimator.estimate_columns(padded.rows(0, m)).unwrap(),
                 &expected,
                 1e-13,
             );
             assert_close(
-                &estimator.estimate_columns(&strided).unwrap(),
+                &estimator.estimate_columns(strided).unwrap(),
                 &expected,
                 1e-13,
             );
@@ -293,7 +292,7 @@ fn metrics_match_a_simulation_under_a_wrong_prior<T: Scalar>() {
             .unwrap();
     let mut joint = lmmse::Moments::new(5).unwrap();
     joint
-        .push_columns(&DMatrix::from_fn(5, count, |i, j| {
+        .push_columns(DMatrix::from_fn(5, count, |i, j| {
             if i < 2 {
                 thetas[(i, j)]
             } else {

@@ -59,7 +59,7 @@ fn taps_equal_the_dense_solution<T: Scalar>() {
             DMatrix::repeat(1, 1, signal[0]),
             DMatrix::from_row_slice(1, taps, &cross),
         );
-        let dense = Lmmse::from_covariances(&power, &row, &window_covariance(&auto)).unwrap();
+        let dense = Lmmse::from_covariances(&power, &row, window_covariance(&auto)).unwrap();
         let general = FirWiener::from_correlations(&auto, &cross).unwrap();
         assert_eq!(general.mse(), None);
         let special = FirWiener::for_signal_in_noise(&signal, 0.7, taps, delay).unwrap();

@@ -130,7 +130,7 @@ fn conditioning_and_marginals_factor_the_density<T: Scalar>() {
     let mut draws = Draws::new(12);
     let mapped = draws
         .gaussian::<T>(9)
-        .transform(&draws.matrix(6, 9), &draws.vector(6))
+        .transform(draws.matrix(6, 9), draws.vector(6))
         .unwrap();
     let diagonal =
         Gaussian::zero_mean(Covariance::diagonal(vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap());

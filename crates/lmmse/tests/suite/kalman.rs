@@ -29,7 +29,7 @@ fn one_row_at_a_time_equals_the_batch<T: Scalar>() {
             let batch = Lmmse::from_linear_model(&prior, &h, &noise(m)).unwrap();
             let mut by_rows = KalmanFilter::new(&prior).unwrap();
             let mut at_once = by_rows.clone();
-            (0..m).for_each(|i| by_rows.update(&h.row(i), &x.rows(i, 1), &noise(1)).unwrap());
+            (0..m).for_each(|i| by_rows.update(h.row(i), x.rows(i, 1), &noise(1)).unwrap());
             at_once.update(&h, &x, &noise(m)).unwrap();
             for filter in [by_rows, at_once] {
                 assert_close(filter.mean(), &batch.estimate(&x).unwrap(), 1e-11);
@@ -57,7 +57,7 @@ fn large_ill_conditioned_models_agree_by_blocks_and_by_rotations<T: Scalar>() {
     );
     for first in (0..1500).step_by(5) {
         filter
-            .update(&h.rows(first, 5), &x.rows(first, 5), &white(5))
+            .update(h.rows(first, 5), x.rows(first, 5), &white(5))
             .unwrap();
     }
     assert_close(filter.mean(), &batch.estimate(&x).unwrap(), 1e-11);
@@ -116,7 +116,7 @@ fn a_repeated_row_under_a_diffuse_prior_adds_no_new_direction<T: Scalar>() {
             filter
                 .update(
                     &h,
-                    &dvector![T::from_real(x)],
+                    dvector![T::from_real(x)],
                     &Covariance::isotropic(1, noise).unwrap(),
                 )
                 .unwrap();
@@ -132,7 +132,7 @@ fn a_repeated_row_under_a_diffuse_prior_adds_no_new_direction<T: Scalar>() {
 fn a_failed_step_changes_nothing<T: Scalar>() {
     let mut filter = KalmanFilter::new(&Draws::new(23).gaussian::<T>(2)).unwrap();
     filter
-        .shift(&DVector::repeat(2, T::from_real(1e100)))
+        .shift(DVector::repeat(2, T::from_real(1e100)))
         .unwrap();
     let (before, unit) = (
         filter.posterior().unwrap(),
@@ -143,12 +143,12 @@ fn a_failed_step_changes_nothing<T: Scalar>() {
         DVector::repeat(2, T::one()),
     );
     assert_refused(
-        filter.update(&h, &DVector::repeat(2, T::from_real(f64::INFINITY)), &unit),
+        filter.update(&h, DVector::repeat(2, T::from_real(f64::INFINITY)), &unit),
         "x holds inf",
     );
-    assert_refused(filter.update(&h.scale(1e300), &x, &unit), "range");
-    assert_refused(filter.update(&h.row(0), &x, &unit), "h is 1 x 2");
-    assert_refused(filter.predict(&h.scale(1e300), &unit), "range");
+    assert_refused(filter.update(h.scale(1e300), &x, &unit), "range");
+    assert_refused(filter.update(h.row(0), &x, &unit), "h is 1 x 2");
+    assert_refused(filter.predict(h.scale(1e300), &unit), "range");
     assert_eq!(filter.posterior().unwrap(), before);
 }
 
@@ -167,7 +167,7 @@ fn a_million_nearly_exact_steps_stay_positive_and_right() {
     for step in 1..=steps {
         filter.predict(&transition, &still).unwrap();
         filter
-            .update(&h, &dvector![3.0 + 0.5 * f64::from(step)], &noise)
+            .update(&h, dvector![3.0 + 0.5 * f64::from(step)], &noise)
             .unwrap();
     }
     // The variances at the end of a least-squares line.

@@ -52,8 +52,8 @@ fn the_dc_level_with_a_gaussian_prior() {
     let variance = level * noise / (n as f64 * level + noise);
     let c_x = DMatrix::repeat(n, n, level) + DMatrix::identity(n, n) * noise;
     let from_moments = Lmmse::from_covariances(
-        &DMatrix::repeat(1, 1, level),
-        &DMatrix::repeat(1, n, level),
+        DMatrix::repeat(1, 1, level),
+        DMatrix::repeat(1, n, level),
         &c_x,
     );
     for estimator in [
@@ -119,7 +119,7 @@ fn orthogonality_singles_out_the_gain<T: Scalar>() {
     let mut draws = Draws::new(43);
     let joint = draws.gaussian::<T>(6);
     let estimator = Lmmse::from_joint(&joint, 2).unwrap();
-    let best = Performance::under_joint(estimator.gain(), &estimator.offset(), &joint).unwrap();
+    let best = Performance::under_joint(estimator.gain(), estimator.offset(), &joint).unwrap();
     assert!(best.orthogonality_residual.norm() < 1e-14 && best.bias.norm() < 1e-14);
     assert_close(&best.error_covariance, estimator.error_covariance(), 1e-14);
 

@@ -44,10 +44,10 @@ fn any_split_of_offset_data_gives_the_two_pass_moments<T: Scalar>() {
         whole.push_columns(&samples).unwrap();
         samples
             .column_iter()
-            .for_each(|sample| singly.push(&sample).unwrap());
-        rest.push_columns(&samples.columns_range(3..)).unwrap();
+            .for_each(|sample| singly.push(sample).unwrap());
+        rest.push_columns(samples.columns_range(3..)).unwrap();
         merged.merge(&Moments::new(dim).unwrap()).unwrap();
-        merged.push_columns(&samples.columns_range(..3)).unwrap();
+        merged.push_columns(samples.columns_range(..3)).unwrap();
         merged.merge(&rest).unwrap();
 
         let (scatter, rho) = (&deviations * deviations.adjoint(), intensity(&deviations));
@@ -76,16 +76,16 @@ fn a_bad_batch_adds_nothing<T: Scalar>() {
     );
     assert_refused(moments.mean(), "at least 1");
     assert_refused(
-        moments.push(&DVector::repeat(3, T::from_real(f64::NAN))),
+        moments.push(DVector::repeat(3, T::from_real(f64::NAN))),
         "NaN",
     );
-    moments.push(&samples.column(0)).unwrap();
+    moments.push(samples.column(0)).unwrap();
     assert_refused(moments.covariance(), "at least 2");
     let before = moments.clone();
     samples[(1, 29_999)] = T::from_real(f64::NAN);
     assert_refused(moments.push_columns(&samples), "row 1, column 29999");
     assert_refused(
-        moments.push(&DVector::repeat(3, T::from_real(1e300))),
+        moments.push(DVector::repeat(3, T::from_real(1e300))),
         "range",
     );
     assert_refused(moments.merge(&Moments::new(2).unwrap()), "expected 3");
@@ -101,7 +101,7 @@ fn a_fit_is_least_squares_with_an_intercept<T: Scalar>() {
     let fit = Lmmse::from_samples(&thetas, &xs).unwrap();
     assert_close(fit.gain(), &gain, 1e-12);
     assert_close(
-        &fit.estimate(&xs.column_mean()).unwrap(),
+        &fit.estimate(xs.column_mean()).unwrap(),
         &thetas.column_mean(),
         1e-12,
     );
@@ -122,12 +122,12 @@ fn shrinkage_helps_few_samples_in_any_units<T: Scalar>() {
     let thetas = draws.matrix::<T>(1, 33);
     let xs = &h * &thetas + draws.matrix::<T>(30, 33).scale(2.0);
     let true_mse = |fit: &Lmmse<T>| {
-        Performance::under_linear_model(fit.gain(), &fit.offset(), &prior, &h, &noise)
+        Performance::under_linear_model(fit.gain(), fit.offset(), &prior, &h, &noise)
             .unwrap()
             .bmse
     };
     let shrunk = Lmmse::from_samples_shrunk(&thetas, &xs).unwrap();
     assert!(true_mse(&shrunk) < 0.7 * true_mse(&Lmmse::from_samples(&thetas, &xs).unwrap()));
-    let rescaled = Lmmse::from_samples_shrunk(&thetas.scale(1e6), &xs).unwrap();
+    let rescaled = Lmmse::from_samples_shrunk(thetas.scale(1e6), &xs).unwrap();
     assert_close(rescaled.gain(), &shrunk.gain().scale(1e6), 1e-11);
 }

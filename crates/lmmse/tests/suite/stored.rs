@@ -22,8 +22,8 @@ struct Models {
 
 fn models() -> Result<Models> {
     let mut moments = Moments::new(2)?;
-    moments.push_columns(&dmatrix![1.0, 2.0, 3.0, 6.0; 0.0, 4.0, 2.0, 2.0])?;
-    let estimator = Lmmse::from_covariances(&dmatrix![2.0], &dmatrix![2.0], &dmatrix![4.0])?;
+    moments.push_columns(dmatrix![1.0, 2.0, 3.0, 6.0; 0.0, 4.0, 2.0, 2.0])?;
+    let estimator = Lmmse::from_covariances(dmatrix![2.0], dmatrix![2.0], dmatrix![4.0])?;
     Ok(Models {
         covariances: [
             Covariance::isotropic(3, 2.0)?,
@@ -63,7 +63,7 @@ fn the_stored_sample_is_what_is_written_and_loads_as_what_was_built() {
         (built.covariances, built.moments)
     );
     assert_eq!((loaded.truncated, loaded.fir), (built.truncated, built.fir));
-    assert_eq!(loaded.estimator.estimate(&dvector![22.0]).unwrap()[0], 11.0);
+    assert_eq!(loaded.estimator.estimate(dvector![22.0]).unwrap()[0], 11.0);
 }
 
 #[test]
@@ -72,13 +72,13 @@ fn a_saved_summary_merges_like_the_original() {
     for (count, scale) in [(0, 1.0), (1, 1.0), (3, 1.0), (500, 1.0), (9, 1e100)] {
         let mut moments = Moments::<Complex<f64>>::new(5).unwrap();
         moments
-            .push_columns(&draws.matrix(5, count).scale(scale))
+            .push_columns(draws.matrix(5, count).scale(scale))
             .unwrap();
         let mut loaded: Moments<Complex<f64>> =
             serde_json::from_str(&json!(moments).to_string()).unwrap();
         assert!(Moments::<f64>::deserialize(json!(moments)).is_err());
         let mut other = Moments::new(5).unwrap();
-        other.push_columns(&draws.matrix(5, 4)).unwrap();
+        other.push_columns(draws.matrix(5, 4)).unwrap();
         moments.merge(&other).and(loaded.merge(&other)).unwrap();
         assert_eq!(loaded.to_gaussian(), moments.to_gaussian());
         assert_eq!(loaded.ledoit_wolf(), moments.ledoit_wolf());

@@ -142,7 +142,7 @@ fn intervals_cover_under_a_measurement_matrix_and_coloured_noise() {
     let mut random =
         |rows, columns| DMatrix::from_iterator(rows, columns, normals(&mut rng, (rows, columns)));
     let prior = Gaussian::new(
-        random(5, 1).column(0).into(),
+        random(5, 1).column(0),
         Covariance::from_factor(random(5, 4)).unwrap(),
     )
     .unwrap();
