@@ -144,9 +144,21 @@ impl<'a, T: Scalar> View<'a, T> {
 
     /// A copy of the given rows and columns.
     pub fn select(self, rows: &[usize], columns: &[usize]) -> Result<DMatrix<T>> {
-        let mut entries = check::capacity("a block of a matrix", rows.len() * columns.len())?;
-        for &j in columns {
-            entries.extend(rows.iter().map(|&i| self.get(i, j)));
+        /// A transposed view is read along this many of its rows at a time, a cache line of each.
+        const STRIP: usize = 32;
+        let mut entries = check::buffer("a block of a matrix", rows.len() * columns.len())?;
+        let strip = if self.entries.row_stride() == 1 {
+            rows.len().max(1)
+        } else {
+            STRIP
+        };
+        for (first, part) in (0..).step_by(strip).zip(rows.chunks(strip)) {
+            for (&j, column) in columns.iter().zip(entries.chunks_exact_mut(rows.len())) {
+                column[first..]
+                    .iter_mut()
+                    .zip(part)
+                    .for_each(|(entry, &i)| *entry = self.get(i, j));
+            }
         }
         Ok(DMatrix::from_vec(rows.len(), columns.len(), entries))
     }
@@ -156,15 +168,11 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 
     pub fn to_matrix(self) -> Result<DMatrix<T>> {
-        let mut entries = check::capacity("a copy of a matrix", self.nrows() * self.ncols())?;
-        for j in 0..self.ncols() {
-            match self.entries.col(j).try_as_col_major() {
-                Some(column) if self.conj == Conj::No => {
-                    entries.extend_from_slice(column.as_slice())
-                }
-                _ => entries.extend((0..self.nrows()).map(|i| self.get(i, j))),
-            }
+        if self.entries.row_stride() != 1 || self.conj == Conj::Yes {
+            return self.select_rows(&(0..self.nrows()).collect::<Vec<_>>());
         }
+        let mut entries = check::capacity("a copy of a matrix", self.nrows() * self.ncols())?;
+        (0..self.ncols()).for_each(|j| entries.extend_from_slice(self.column(j)));
         Ok(DMatrix::from_vec(self.nrows(), self.ncols(), entries))
     }
 

@@ -1,6 +1,6 @@
 //! One matrix applied to a batch of columns.
 
-use nalgebra::{DMatrix, Dim, Matrix, StorageMut};
+use nalgebra::{DMatrix, DMatrixViewMut, Dim, Dyn, Matrix, StorageMut, U1};
 
 use super::backend::{Target, Update, View};
 use super::check::{self, MAX_ENTRIES};
@@ -44,8 +44,16 @@ impl<T: Scalar> Affine<'_, T> {
         let rows = self.matrix.nrows();
         check::shape("out", out.shape(), (rows, xs.ncols()))?;
         self.in_blocks(xs, &mut Vec::new(), |first, results| {
-            for (j, result) in results.chunks_exact(rows.max(1)).enumerate() {
-                (0..rows).for_each(|i| out[(i, first + j)] = result[i]);
+            let count = results.len() / rows.max(1);
+            let mut part = out.view_with_steps_mut((0, first), (rows, count), (0, 0));
+            if part.strides() == (1, rows) {
+                let packed: DMatrixViewMut<T> = part.as_view_mut();
+                packed
+                    .reshape_generic(Dyn(results.len()), U1)
+                    .as_mut_slice()
+                    .copy_from_slice(results);
+            } else {
+                part.copy_from_slice(results);
             }
             results.clear();
         })

@@ -110,27 +110,56 @@ fn sum_of_products<T: Scalar, S: Simd, const CONJUGATE: bool>(simd: S, a: &[T], 
 /// `to += from · weight`, over the length of `to`.
 #[inline(always)]
 pub fn add_scaled<T: Scalar, S: Simd>(simd: S, to: &mut [T], from: &[T], weight: T) {
-    let (lanes, whole) = (
-        S::f64s::LEN,
-        to.len() - to.len() % (S::f64s::LEN / T::PARTS),
-    );
-    let (parts, rest) = to.split_at_mut(whole);
-    let parts: &mut [f64] = bytemuck::cast_slice_mut(parts);
-    for (to, from) in parts
-        .chunks_exact_mut(lanes)
-        .zip(reals(from).chunks_exact(lanes))
-    {
-        let from = S::f64s::from_slice(simd, from);
-        let sum = from.mul_add(weight.real(), S::f64s::from_slice(simd, to));
-        if T::PARTS == 1 {
-            sum
-        } else {
-            from.times_i().mul_add(weight.imaginary(), sum)
+    add_product::<T, S, false>(simd, to, from, weight, 1.0);
+}
+
+/// `to += (from · weight) · scale`. Only if `ROUNDED` is the first product rounded by itself, and
+/// the scale applied.
+#[inline(always)]
+pub fn add_product<T: Scalar, S: Simd, const ROUNDED: bool>(
+    simd: S,
+    to: &mut [T],
+    from: &[T],
+    weight: T,
+    scale: f64,
+) {
+    let (lanes, from) = (S::f64s::LEN, &from[..to.len()]);
+    let Some(last) = (to.len() * T::PARTS).checked_sub(lanes) else {
+        for i in 0..to.len().min(lanes) {
+            to[i] += (from[i] * weight).scale(scale);
         }
-        .store_slice(to);
+        return;
+    };
+    let (to, from): (&mut [f64], _) = (bytemuck::cast_slice_mut(to), reals(from));
+    // The last vector overlaps the one before, so it is read first and written last.
+    let tail = product_sum::<T, S, ROUNDED>(simd, &to[last..], &from[last..], weight, scale);
+    for (to, from) in to.chunks_exact_mut(lanes).zip(from.chunks_exact(lanes)) {
+        product_sum::<T, S, ROUNDED>(simd, to, from, weight, scale).store_slice(to);
     }
-    for (to, &from) in rest.iter_mut().zip(&from[whole..]).take(lanes) {
-        *to += from * weight;
+    tail.store_slice(&mut to[last..]);
+}
+
+#[inline(always)]
+fn product_sum<T: Scalar, S: Simd, const ROUNDED: bool>(
+    simd: S,
+    to: &[f64],
+    from: &[f64],
+    weight: T,
+    scale: f64,
+) -> S::f64s {
+    let (to, from) = (
+        S::f64s::from_slice(simd, to),
+        S::f64s::from_slice(simd, from),
+    );
+    match (ROUNDED, T::PARTS) {
+        (true, 1) => (from * weight.real()).mul_add(scale, to),
+        (true, _) => {
+            (from * weight.real() + from.times_i() * weight.imaginary()).mul_add(scale, to)
+        }
+        (false, 1) => from.mul_add(weight.real(), to),
+        (false, _) => from
+            .times_i()
+            .mul_add(weight.imaginary(), from.mul_add(weight.real(), to)),
     }
 }
 

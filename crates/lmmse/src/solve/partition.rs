@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::model::{Factored, Model};
 use crate::Result;
-use crate::linalg::scalar::Scalar;
+use crate::linalg::scalar::{Scalar, largest};
 use crate::linalg::semidefinite::{SQUARABLE, entry_noise};
 use crate::linalg::{Householder, View, check, descending, row_norms, target};
 
@@ -14,10 +14,17 @@ const LEAST_KEPT: f64 = 1e-8;
 
 /// The largest loading of each source, with each variable in its own unit.
 fn source_sizes<T: Scalar>(factor: &DMatrix<T>, stds: &[f64]) -> Vec<f64> {
+    let units: Vec<f64> = stds
+        .iter()
+        .map(|std| std.max(f64::MIN_POSITIVE).recip())
+        .collect();
     let size = |source: &[T]| {
-        source.iter().zip(stds).fold(0.0, |most, (loading, std)| {
-            f64::max(most, loading.norm1() / std)
-        })
+        largest(
+            source
+                .iter()
+                .zip(&units)
+                .map(|(loading, &unit)| loading.scale(unit)),
+        )
     };
     factor.as_slice().chunks(stds.len()).map(size).collect()
 }

@@ -10,9 +10,10 @@
 
 use nalgebra::DMatrix;
 
-use super::direct::dot;
+use super::direct::{dot, mix_columns};
 use super::estimates::Estimates;
 use super::guard::CANCELLATION;
+use super::large::add_outer;
 use super::model::StateSpace;
 use super::transition::{Transition, UNROLLED, by_size};
 use crate::Scalar;
@@ -123,17 +124,17 @@ impl<T: Scalar> Adjoint<'_, T> {
             (&row[..n], &row[n..][..n], row[2 * n], row[2 * n + 1].real());
         let [gain, pulled] = &mut self.vectors;
         for j in 0..n {
-            (gain[j], pulled[j]) = (cross[j].conjugate().scale(inverse), -T::zero());
+            gain[j] = cross[j].conjugate().scale(inverse);
         }
-        for j in 0..n {
-            let (column, weight) = (&self.curvature[j * n..][..n], gain[j].conjugate());
-            for i in 0..n {
-                pulled[i] += column[i] * weight;
-            }
-        }
+        mix_columns(self.curvature, gain, pulled);
         let surprise = innovation.scale(inverse) - dot(gain, self.gradient);
         for j in 0..n {
             self.gradient[j] += h[j].conjugate() * surprise;
+        }
+        if n > UNROLLED {
+            return self.absorb_large(h, inverse);
+        }
+        for j in 0..n {
             let column = &mut self.curvature[j * n..][..n];
             for i in 0..n {
                 column[i] -= pulled[i] * h[j];
@@ -143,6 +144,23 @@ impl<T: Scalar> Adjoint<'_, T> {
                 column[i] += h[i].conjugate() * weight;
             }
         }
+    }
+
+    /// The same, where the first factor leaves alone each column whose weight is 0.
+    #[inline(always)]
+    fn absorb_large(&mut self, h: &[T], inverse: f64) {
+        let (n, [gain, pulled]) = (h.len(), &mut self.vectors);
+        let conjugate = &mut self.matrix[..n];
+        conjugate
+            .iter_mut()
+            .zip(h)
+            .for_each(|(to, from)| *to = from.conjugate());
+        add_outer(self.curvature, pulled, conjugate, -1.0);
+        for j in (0..n).filter(|&j| !h[j].is_zero()) {
+            pulled[j] =
+                (dot(gain, &self.curvature[j * n..][..n]) - h[j].scale(inverse)).conjugate();
+        }
+        add_outer(self.curvature, conjugate, pulled, -1.0);
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@
 )]
 
 use super::element::Element;
+use super::large;
 use super::transition::{Transition, UNROLLED};
 use crate::{Covariance, Scalar};
 
@@ -138,24 +139,10 @@ impl<E: Copy> Belief<'_, E> {
             }
             self.note_variances();
             let cross = &mut *self.vector;
-            cross.fill(x.constant(-0.0));
-            for j in 0..n {
-                let (column, weight) = (&self.covariance[j * n..][..n], h[j].conjugate());
-                if n <= UNROLLED || !weight.is_zero() {
-                    for k in 0..n {
-                        cross[k] = cross[k].plus(column[k], weight);
-                    }
-                }
-            }
+            mix_columns(self.covariance, h, cross);
             let inverse = (dot(cross, h) + x.constant(noise)).inverse().where_seen(x);
             let innovation = (x - dot(self.mean, h)).where_seen(x);
-            for j in 0..n {
-                let (column, own) = (&mut self.covariance[j * n..][..n], cross[j].conj());
-                for k in 0..n {
-                    // In this order the product is exactly Hermitian.
-                    column[k] = column[k] - (cross[k] * own).by_real(inverse);
-                }
-            }
+            subtract_outer(self.covariance, cross, inverse);
             for j in 0..n {
                 self.mean[j] = self.mean[j] + cross[j] * innovation.by_real(inverse);
             }
@@ -171,6 +158,45 @@ impl<E: Copy> Belief<'_, E> {
             faults = faults + guard.updated(self, taken);
         }
         faults + self.overflows()
+    }
+}
+
+/// `out ← matrix · conj(weights)`.
+#[inline(always)]
+pub fn mix_columns<T: Scalar, E: Element<T>>(matrix: &mut [E], weights: &[T], out: &mut [E]) {
+    let n = out.len();
+    if n > UNROLLED
+        && let (Some(matrix), Some(out)) = (E::as_scalars(matrix), E::as_scalars(out))
+    {
+        return large::mix_columns(matrix, weights, out);
+    }
+    out.fill(matrix[0].constant(-0.0));
+    for j in 0..n {
+        let column = &matrix[j * n..][..n];
+        for k in 0..n {
+            out[k] = out[k].plus(column[k], weights[j].conjugate());
+        }
+    }
+}
+
+/// `matrix −= vector · vectorᴴ · scale`, in an order that keeps it exactly Hermitian.
+#[inline(always)]
+fn subtract_outer<T: Scalar, E: Element<T>>(matrix: &mut [E], vector: &mut [E], scale: E) {
+    let n = vector.len();
+    if n > UNROLLED
+        && let (Some(matrix), Some(vector), Some([scale])) = (
+            E::as_scalars(matrix),
+            E::as_scalars(vector),
+            E::as_scalars(&mut [scale]),
+        )
+    {
+        return large::add_outer(matrix, vector, vector, -scale.real());
+    }
+    for j in 0..n {
+        let (column, own) = (&mut matrix[j * n..][..n], vector[j].conj());
+        for k in 0..n {
+            column[k] = column[k] - (vector[k] * own).by_real(scale);
+        }
     }
 }
 

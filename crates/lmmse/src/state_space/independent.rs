@@ -46,7 +46,7 @@ impl<T: Scalar> Independent<T> {
     #[inline(always)]
     pub fn eliminate(
         &mut self,
-        n: usize,
+        (m, n): (usize, usize),
         h: &[T],
         noise: &Covariance<T>,
         missing: impl Fn(usize) -> bool,
@@ -56,18 +56,22 @@ impl<T: Scalar> Independent<T> {
         let Some(dense) = noise.as_dense() else {
             return false;
         };
-        let (m, matrix) = (noise.dim(), dense.matrix.as_slice());
+        let (matrix, h) = (&dense.matrix.as_slice()[..m * m], &h[..m * n]);
         self.block.resize(m * (m + n), T::zero());
         self.variances.resize(m, 0.0);
+        let (block, variances) = (&mut self.block[..m * (m + n)], &mut self.variances[..m]);
         for i in 0..m {
-            let (correlations, weights) = self.block[i * (m + n)..][..m + n].split_at_mut(m);
+            let (correlations, weights) = block[i * (m + n)..][..m + n].split_at_mut(m);
             (i..m).for_each(|j| correlations[j] = matrix[i * m + j].conjugate());
             (0..n).for_each(|j| weights[j] = h[j * m + i]);
         }
         let mut safe = true;
-        for k in (0..m).filter(|&k| !missing(k)) {
-            let (row, later) = self.block[k * (m + n)..].split_at_mut(m + n);
-            self.variances[k] = row[k].real();
+        for k in 0..m {
+            if missing(k) {
+                continue;
+            }
+            let (row, later) = block[k * (m + n)..].split_at_mut(m + n);
+            variances[k] = row[k].real();
             safe &= row[k].real() > LEAST_OWN * matrix[k * m + k].real();
             for i in k + 1..m {
                 let (other, multiplier) = (
@@ -83,20 +87,23 @@ impl<T: Scalar> Independent<T> {
         safe
     }
 
-    /// Does the same to the values.
+    /// Does the same to the `values`, in `x`.
     #[inline(always)]
     pub fn rows<'a, E: Element<T>>(
         &'a self,
         n: usize,
+        values: impl Fn(usize) -> E,
         x: &'a mut [E],
         missing: impl Fn(usize) -> bool,
     ) -> Rows<'a, T, E> {
         let m = x.len();
-        for k in (0..m).filter(|&k| !missing(k)) {
-            let earlier = x[k];
-            for (value, &multiplier) in x.iter_mut().zip(&self.block[k * (m + n)..]).skip(k + 1) {
-                *value = value.plus(earlier, -multiplier);
-            }
+        for i in 0..m {
+            let earlier = x[..i].iter().enumerate().filter(|(k, _)| !missing(*k));
+            x[i] = earlier.fold(
+                values(i),
+                #[inline(always)]
+                |sum, (k, &value)| sum.plus(value, -self.block[k * (m + n) + i]),
+            );
         }
         Rows {
             h: &self.block[m..],

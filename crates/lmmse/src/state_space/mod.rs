@@ -9,6 +9,7 @@ mod fit;
 mod forward;
 mod guard;
 mod independent;
+mod large;
 mod model;
 mod plain;
 mod ready;

@@ -5,7 +5,7 @@ use nalgebra::DVector;
 use super::direct::{Belief, Guard, Taken};
 use super::guard::{Probe, Strict};
 use super::independent::{Independent, as_rows};
-use super::transition::{Transition, by_size};
+use super::transition::{Transition, UNROLLED, by_size};
 use crate::linalg::scalar::compiled_once;
 use crate::linalg::simd::vectorised;
 use crate::solve::sources::{Evidence, is_missing};
@@ -151,12 +151,17 @@ impl<T: Scalar, G: Guard<T, T>> Step<T> for Update<'_, T, G> {
             Some(rows) => rows,
             None => {
                 let missing = |i: usize| is_missing(x[i]);
-                if !self.independent.eliminate(n, h, noise, missing) {
+                // Two and three sensors are common, and their loops too short to pay unless unrolled.
+                let safe = match x.len() {
+                    2 if n <= UNROLLED => self.independent.eliminate((2, n), h, noise, missing),
+                    3 if n <= UNROLLED => self.independent.eliminate((3, n), h, noise, missing),
+                    m => self.independent.eliminate((m, n), h, noise, missing),
+                };
+                if !safe {
                     return false;
                 }
-                self.values.clear();
-                self.values.extend_from_slice(x);
-                self.independent.rows(n, self.values, missing)
+                self.values.resize(x.len(), T::zero());
+                self.independent.rows(n, |i| x[i], self.values, missing)
             }
         };
         let mut tally = Tally::EMPTY;
@@ -256,6 +261,14 @@ impl<T: Scalar> Plain<T> {
         belief.mean.copy_from_slice(mean);
         belief.guard.copy_from_slice(guard);
         belief.covariance.copy_from_slice(covariance);
+        if n <= UNROLLED {
+            // Seeing that it is Hermitian, the compiler does half the work.
+            for j in 0..n {
+                (0..j).for_each(|i| {
+                    belief.covariance[j * n + i] = belief.covariance[i * n + j].conjugate()
+                });
+            }
+        }
         let kept = step.run(&mut belief, row);
         if kept {
             mean.copy_from_slice(belief.mean);

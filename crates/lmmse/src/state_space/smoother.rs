@@ -9,7 +9,6 @@ use nalgebra::DMatrix;
 use super::adjoint::{Rewind, Tape, rewind};
 use super::estimates::Estimates;
 use super::forward::Series;
-use super::guard::CANCELLATION;
 use super::model::{StateSpace, at_step};
 use super::state::State;
 use crate::linalg::semidefinite::Hermitian;
@@ -92,6 +91,8 @@ impl<T: Scalar> Junction<T> {
     /// The law of the filter's sources `U`: mean `Uᴴ r` and covariance `I − Uᴴ N U`. Unless there are
     /// floors, that difference must keep its digits.
     fn hindsight(&self, filtered: &Sources<T>, floored: bool) -> Result<Option<Hindsight<T>>> {
+        /// The rounding of `N` may already be some thousand ε, so few more digits can be spared.
+        const LEAST_KEPT: f64 = 1.0 / 256.0;
         let (n, factor) = (filtered.dim(), filtered.high_factor());
         let weighted = factor
             .adjoint()
@@ -104,7 +105,7 @@ impl<T: Scalar> Junction<T> {
             lower,
             stds: vec![1.0; factor.ncols()],
         };
-        let root = match covariance.clone().cholesky_above(CANCELLATION.recip()) {
+        let root = match covariance.clone().cholesky_above(LEAST_KEPT) {
             None if floored => covariance
                 .spectrum("the smoothed covariance")?
                 .factor(0.0)

@@ -65,9 +65,10 @@ fn sweep_groups<S: Simd, T: Scalar>(
     let (mut independent, mut values, mut separable) =
         (Independent::with_room(0, 0), Vec::new(), false);
     if let Step::Update(Observation { h, noise, .. }) = step {
-        separable = independent.eliminate(n, h, noise, |_| false);
+        separable = independent.eliminate((noise.dim(), n), h, noise, |_| false);
         values.resize(noise.dim(), zero);
     }
+    let mut separated = values.clone();
     let groups = from
         .chunks_exact(n * (n + 2))
         .zip(to.chunks_exact_mut(n * (n + 2)));
@@ -103,7 +104,7 @@ fn sweep_groups<S: Simd, T: Scalar>(
                     Some(rows) => (rows, zero),
                     // Correlated noise is separated once, for the tracks that have all values or none.
                     None => (
-                        independent.rows(n, &mut values, |_| false),
+                        independent.rows(n, |i| values[i], &mut separated, |_| false),
                         seen * (zero.constant(m as f64) - seen)
                             + zero.constant(f64::from(!separable)),
                     ),

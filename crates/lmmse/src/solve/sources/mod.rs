@@ -15,7 +15,7 @@ use nalgebra::DMatrix;
 use crate::Result;
 use crate::covariance::Covariance;
 use crate::linalg::Rows;
-use crate::linalg::scalar::{Scalar, compiled_once, largest};
+use crate::linalg::scalar::{Scalar, compiled_once};
 use crate::linalg::simd::vectorised;
 use crate::linalg::wide::{self, Wide};
 use crate::linalg::{View, check, gram};
@@ -98,8 +98,9 @@ impl<T: Scalar> Sources<T> {
         self.push(Kind::Free)
     }
 
-    /// Gives a coordinate an infinite variance.
+    /// Gives a coordinate an infinite variance, beside which its other loadings mean nothing.
     pub fn add_diffuse(&mut self, coordinate: usize) {
+        (1..self.kinds.len()).for_each(|k| self.rows.set(k, coordinate, Wide::zero()));
         self.push(Kind::Diffuse)[coordinate] = T::one();
     }
 
@@ -330,6 +331,7 @@ impl<T: Scalar> Sources<T> {
                     .map(|pivot| pivot.row);
                 open.retain(|&k| Some(k) != pivot);
             }
+            open.retain(|&k| !self.rows.high(k).iter().all(T::is_zero));
         }
         rotations.return_lists(open, columns);
         self.drop_idle(rotations);
@@ -339,7 +341,7 @@ impl<T: Scalar> Sources<T> {
     /// Drops the sources that no coordinate depends on.
     fn drop_idle(&mut self, rotations: &mut Rotations<T>) {
         for k in (1..self.kinds.len()).rev() {
-            if largest(self.rows.high(k).iter().copied()) == 0.0 {
+            if self.rows.high(k).iter().all(T::is_zero) {
                 rotations.note(Event::Unseen(k, self.kinds[k]));
                 self.remove(k);
             }

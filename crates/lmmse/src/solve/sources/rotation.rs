@@ -152,8 +152,20 @@ impl<T: Scalar> Rotations<T> {
         kinds: &mut [Kind],
         rounding: Rounding,
     ) -> Option<Pivot<T>> {
-        self.selected
-            .sort_unstable_by_key(|&(k, loading)| (kinds[k].tier(), !loading.size().to_bits()));
+        /// Sources within 10 binades leave traces far above rounding, so need no order but the first.
+        const ALIKE: u64 = 10 << 52;
+        let rank = |&(k, loading): &(usize, Wide<T>)| (kinds[k].tier(), !loading.size().to_bits());
+        let first = (0..self.selected.len()).min_by_key(|&place| rank(&self.selected[place]))?;
+        self.selected.swap(0, first);
+        let (tier, largest) = rank(&self.selected[0]);
+        if self
+            .selected
+            .iter()
+            .map(rank)
+            .any(|(other, size)| other != tier || size - largest > ALIKE)
+        {
+            self.selected.sort_unstable_by_key(rank);
+        }
         let &(row, _) = self.selected.first()?;
         Some(Pivot {
             row,
