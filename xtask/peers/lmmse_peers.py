@@ -60,21 +60,6 @@ def accumulate(is_complex: int, dim: int, count: int) -> None:
     report("`numpy.cov`", lambda: np.cov(samples, rowvar=False))
 
 
-def kalman(is_complex: int, p: int, m: int) -> None:
-    """One prediction and one update, by the textbook recursion."""
-    f, h, x = 0.9 * np.eye(p), normal(is_complex, m, p), normal(is_complex, m)
-    mean, c, q, r = np.zeros(p), np.eye(p), np.eye(p), np.eye(m)
-
-    def step() -> None:
-        nonlocal mean, c
-        mean, c = f @ mean, f @ c @ f.T + q
-        seen = h @ c
-        gain = np.linalg.solve(seen @ h.conj().T + r, seen).conj().T
-        mean, c = mean + gain @ (x - h @ mean), c - gain @ seen
-
-    report("NumPy textbook recursion", step)
-
-
 def truncated(_is_complex: int, count: int) -> None:
     lows = -2 + 0.05 * np.arange(count)
     report("`scipy.stats.truncnorm`", lambda: stats.truncnorm.stats(lows, lows + 2))
@@ -85,4 +70,4 @@ def run(*jobs: Callable[..., None]) -> None:
 
 
 if __name__ == "__main__":
-    run(build, model, apply, accumulate, kalman, truncated)
+    run(build, model, apply, accumulate, truncated)

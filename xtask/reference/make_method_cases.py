@@ -45,7 +45,16 @@ CASES = (
     Case("a few exact", "ExactFirst", 30, 90, exact=10),
     Case("a joint factor", "Triangular", 20, 30, noise_sources=40, given="factor"),
     Case("moments", "Cholesky", 20, 10, 1e-12, noise_sources=40, given="matrix"),
-    Case("a sensor twice", "Eigenvalues", 20, 10, 1e-12, noise_sources=40, repeated=True, given="matrix"),
+    Case(
+        "a sensor twice",
+        "Eigenvalues",
+        20,
+        10,
+        1e-12,
+        noise_sources=40,
+        repeated=True,
+        given="matrix",
+    ),
 )
 
 
@@ -58,7 +67,10 @@ class Draws:
         return (self.state >> 54) / 256 - 2
 
     def rows(self, rows: int, columns: int, offset: float = 0) -> list[list[acb]]:
-        entries = [acb(self.part() + offset, self.part() if self.complex else 0) for _ in range(rows * columns)]
+        entries = [
+            acb(self.part() + offset, self.part() if self.complex else 0)
+            for _ in range(rows * columns)
+        ]
         return [entries[i::rows] for i in range(rows)]
 
 
@@ -101,11 +113,18 @@ def main() -> None:
     parser.add_argument("--seed", type=int, required=True)
     options = parser.parse_args()
     lines = (
-        {**asdict(case), "seed": options.seed, "complex": kind, **answer(case, Draws(options.seed, kind))}
+        {
+            **asdict(case),
+            "seed": options.seed,
+            "complex": kind,
+            **answer(case, Draws(options.seed, kind)),
+        }
         for case in CASES
         for kind in (False, True)
     )
-    options.out.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+    options.out.write_text(
+        "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    )
 
 
 if __name__ == "__main__":

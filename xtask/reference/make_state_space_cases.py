@@ -56,17 +56,24 @@ class Draws:
         if kind in ("none", "exact", "diffuse"):
             return np.zeros((n, n))
         if kind in ("diagonal", "partly_exact", "partly_diffuse"):
-            return np.eye(n) * 2.0 ** self.rng.integers(-3, 3, n) * (1 if kind == "diagonal" else some)
+            return (
+                np.eye(n) * 2.0 ** self.rng.integers(-3, 3, n) * (1 if kind == "diagonal" else some)
+            )
         if kind == "partly_huge" and self.rng.random() < 0.5:
             return np.diagflat(2.0 ** (50 * some))
         # A correlated entry under 1e-15 of its neighbours would be within their rounding.
-        scale = {"huge": 2.0**50, "faint": 2.0**-9, "precise": 2.0**-12, "partly_huge": 2.0 ** (33 * some)}
+        scale = {
+            "huge": 2.0**50,
+            "faint": 2.0**-9,
+            "precise": 2.0**-12,
+            "partly_huge": 2.0 ** (33 * some),
+        }
         columns = int(self.rng.integers(1, max(n, 2))) if kind == "singular" else n
         return np.asarray(self.tame(n, columns) * scale.get(kind, 1))
 
 
 def wide(matrix: Array) -> acb_mat:
-    return acb_mat(*matrix.shape, [acb(complex(z)) for z in matrix.ravel()])
+    return acb_mat(len(matrix), matrix.shape[1], [acb(complex(z)) for z in matrix.ravel()])
 
 
 def adjoint(matrix: acb_mat) -> acb_mat:
@@ -106,7 +113,10 @@ def solve(model: dict[str, Any], parts: int) -> dict[str, Any]:
         covariance[j, j] += INFINITE
     likelihood, history = arb(0), []
     for t in range(steps):
-        f, q = (model[name][min(t - 1, len(model[name]) - 1)] for name in ("transitions", "process_roots"))
+        f, q = (
+            model[name][min(t - 1, len(model[name]) - 1)]
+            for name in ("transitions", "process_roots")
+        )
         h, r = (model[name][min(t, len(model[name]) - 1)] for name in ("hs", "noise_roots"))
         if t:
             mean = wide(f) * mean + wide(model["inputs"][:, [t - 1]])
@@ -117,14 +127,21 @@ def solve(model: dict[str, Any], parts: int) -> dict[str, Any]:
             variance, error = ((row * cross)[0, 0] + noise).real.mid(), value - (row * mean)[0, 0]
             if variance > ZERO:
                 gain = (cross / variance).mid()
-                mean, covariance = (mean + gain * error).mid(), (covariance - gain * adjoint(cross)).mid()
+                mean, covariance = (
+                    (mean + gain * error).mid(),
+                    (covariance - gain * adjoint(cross)).mid(),
+                )
                 scale = variance / INFINITE if variance > INFINITE.sqrt() else variance
-                likelihood -= parts * (abs(error) ** 2 / variance + (2 * arb.pi() / parts * scale).log()) / 2
+                likelihood -= (
+                    parts * (abs(error) ** 2 / variance + (2 * arb.pi() / parts * scale).log()) / 2
+                )
                 taken.append((row, gain, error, variance))
         history.append((mean, covariance, taken, wide(f)))
     gradient, curvature, smoothed = acb_mat(n, 1), acb_mat(n, n), []
     for mean, covariance, taken, f in reversed(history):
-        smoothed.append(summary(mean + covariance * gradient, covariance - covariance * curvature * covariance))
+        smoothed.append(
+            summary(mean + covariance * gradient, covariance - covariance * curvature * covariance)
+        )
         for row, gain, error, variance in reversed(taken):
             kept = wide(np.eye(n)) - gain * row
             gradient = adjoint(kept) * gradient + adjoint(row) * (error / variance)
@@ -151,7 +168,10 @@ def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> di
     # Without fresh noise, a long series of exact values would be all rounding.
     long = rng.random() < 0.3 and process not in ("none", "faint")
     sparse, varies = rng.random() < 0.1, not long and rng.random() < 0.3
-    n, steps = (13 if sparse else int(rng.integers(1, 9))), int(rng.integers(130, 200) if long else rng.integers(3, 20))
+    n, steps = (
+        (13 if sparse else int(rng.integers(1, 9))),
+        int(rng.integers(130, 200) if long else rng.integers(3, 20)),
+    )
     m, count = int(rng.integers(1, 4)), steps if varies else 1
     process_roots = [draw.root(process, n) for _ in range(count)]
     if sensors in ("exact", "partly_exact", "singular"):
@@ -161,7 +181,9 @@ def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> di
         "units": units,
         "mean": units * draw.matrix(n, 1),
         "prior": units * draw.root(prior, n),
-        "diffuse": [j for j in range(n) if prior == "diffuse" or (prior == "partly_diffuse" and j % 2 == 0)],
+        "diffuse": [
+            j for j in range(n) if prior == "diffuse" or (prior == "partly_diffuse" and j % 2 == 0)
+        ],
         "transitions": [units * draw.transition(n, sparse) / units.T for _ in range(count)],
         "process_roots": [units * root for root in process_roots],
         "hs": [x_units * draw.tame(m, n) / units.T for _ in range(count)],
@@ -173,7 +195,9 @@ def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> di
         root = model["prior"] + root * (np.arange(n) % 2 == 0)
     state, xs = model["mean"] + root @ draw.matrix(root.shape[1], 1), []
     for t in range(steps):
-        f, q, h, r = (model[name][t % count] for name in ("transitions", "process_roots", "hs", "noise_roots"))
+        f, q, h, r = (
+            model[name][t % count] for name in ("transitions", "process_roots", "hs", "noise_roots")
+        )
         xs.append(h @ state + r @ draw.matrix(r.shape[1], 1))
         state = f @ state + model["inputs"][:, [t]] + q @ draw.matrix(q.shape[1], 1)
     model["xs"] = np.where(rng.random((m, steps)) < 0.15, np.nan, np.hstack(xs))

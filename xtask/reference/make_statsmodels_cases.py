@@ -34,11 +34,17 @@ def main() -> None:
     rng = np.random.default_rng(1)
     arma = signal.lfilter([1, 0.4], [1, -0.5, -0.25], rng.normal(size=400)).round(4)
     arma[rng.random(400) < 0.1] = np.nan
-    nile, co2 = sm.datasets.nile.load().data.volume.to_numpy(), sm.datasets.co2.load().data.co2.to_numpy()
+    nile, co2 = (
+        sm.datasets.nile.load().data.volume.to_numpy(),
+        sm.datasets.co2.load().data.co2.to_numpy(),
+    )
     components = sm.tsa.UnobservedComponents
     cases = {
         "nile": summary(components(nile, "llevel", use_exact_diffuse=True), [15099, 1469.1]),
-        "co2": summary(components(co2, "lltrend", seasonal=52, use_exact_diffuse=True), [0.05, 0.06, 1e-6, 1e-3]),
+        "co2": summary(
+            components(co2, "lltrend", seasonal=52, use_exact_diffuse=True),
+            [0.05, 0.06, 1e-6, 1e-3],
+        ),
         "arma": summary(sm.tsa.SARIMAX(arma, order=(2, 0, 1)), [0.5, 0.25, 0.4, 1]),
     }
     Path(sys.argv[1]).write_text(json.dumps(cases, separators=(",", ":")) + "\n")

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lmmse::nalgebra::{DMatrix, DVector};
-use lmmse::{Covariance, FirWiener, Gaussian, Lmmse, Scalar};
+use lmmse::{Covariance, FirWiener, Gaussian, KalmanFilter, Lmmse, Scalar};
 use rand::SeedableRng;
+use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::de::DeserializeOwned;
 
@@ -13,9 +14,9 @@ use crate::generated::table;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The folder with the CSV files that docs/lecture.md and docs/wiener.md describe.
+    /// The folder with the CSV files that docs/maintaining.md describes.
     folder: PathBuf,
-    /// The seed of the noise that is added to the ECG.
+    /// The seed of the noise that is added to the ECG, and of the orders of rows.
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -43,7 +44,9 @@ fn digits(found: &[f64], published: &[f64]) -> Result<f64> {
     Ok(-errors.fold(1e-15, f64::max).log10())
 }
 
-fn nist(folder: &Path) -> Result<Vec<Score>> {
+fn nist(folder: &Path, seed: u64) -> Result<Vec<Score>> {
+    const ORDERS: usize = 100;
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let certified: Vec<(String, String, f64, f64)> = read(folder, "nist_certified")?;
     let score = |(name, _, parameters, model, _, _): (String, usize, usize, String, f64, f64)| {
         let rows: Vec<Vec<f64>> = read(folder, &format!("nist_{name}"))?;
@@ -75,16 +78,33 @@ fn nist(folder: &Path) -> Result<Vec<Score>> {
             "wampler5" => 5.0,
             _ => 9.0,
         };
-        Ok((
-            format!("NIST {name}, certified digits"),
+        let (batch, noise) = (
             digits(fit.as_slice(), &published)?,
-            least,
-        ))
+            Covariance::isotropic(1, 1.0)?,
+        );
+        let (mut order, mut by_rows): (Vec<usize>, _) = ((0..rows.len()).collect(), f64::INFINITY);
+        for _ in 0..ORDERS {
+            let mut filter = KalmanFilter::new(&prior)?;
+            order
+                .iter()
+                .try_for_each(|&i| filter.update(h.row(i), [rows[i][0]], &noise))?;
+            by_rows = by_rows.min(digits(filter.mean().as_slice(), &published)?);
+            order.shuffle(&mut rng);
+        }
+        Ok([
+            (format!("NIST {name}, certified digits"), batch, least),
+            (
+                format!("The same by rows, the worst of {ORDERS} orders"),
+                by_rows,
+                (10.0 * batch).floor() / 10.0 - 1.0,
+            ),
+        ])
     };
-    read(folder, "nist_summary")?
+    let scores: Result<Vec<_>> = read(folder, "nist_summary")?
         .into_iter()
         .map(score)
-        .collect()
+        .collect();
+    Ok(scores?.concat())
 }
 
 fn sunspots(folder: &Path) -> Result<Score> {
@@ -124,7 +144,11 @@ fn ecg(folder: &Path, seed: u64) -> Result<Score> {
 }
 
 pub fn run(Options { folder, seed }: &Options) -> Result<()> {
-    let scores = [nist(folder)?, vec![sunspots(folder)?, ecg(folder, *seed)?]].concat();
+    let scores = [
+        nist(folder, *seed)?,
+        vec![sunspots(folder)?, ecg(folder, *seed)?],
+    ]
+    .concat();
     let row =
         |(name, found, least): &Score| vec![name.clone(), format!("{found:.2}"), least.to_string()];
     print!(

@@ -7,8 +7,11 @@ mod readme {}
 #[doc = include_str!("../../docs/norms.md")]
 mod norms {}
 
-#[doc = include_str!("../../docs/lecture.md")]
-mod lecture {}
+#[doc = include_str!("../../docs/linear.md")]
+mod linear {}
+
+#[doc = include_str!("../../docs/tracking.md")]
+mod tracking {}
 
 #[doc = include_str!("../../docs/wiener.md")]
 mod wiener {}

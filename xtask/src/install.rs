@@ -101,6 +101,24 @@ pub fn run() -> Result<()> {
         &target,
     ];
     output(root(), "cargo", &package)?;
+    let alone = [
+        "package",
+        "-q",
+        "-p",
+        "norm-est",
+        "--no-verify",
+        "--allow-dirty",
+        "--target-dir",
+        &format!("{target}/alone"),
+    ];
+    let alone = Command::new("cargo")
+        .args(alone)
+        .current_dir(root())
+        .output()?;
+    ensure!(
+        String::from_utf8_lossy(&alone.stderr).contains("specfun") && !alone.status.success(),
+        "norm-est can be packaged against the specfun on crates.io"
+    );
     let mut patches = String::from("[patch.crates-io]\n");
     for (name, _) in CRATES {
         output(

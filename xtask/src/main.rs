@@ -16,7 +16,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask", about)]
 enum Task {
-    /// Simulates the letter's model.
+    /// Simulates the estimators of a norm.
     Simulate(simulate::Options),
     /// Draws the figures under docs/figures/.
     Figures(Check),

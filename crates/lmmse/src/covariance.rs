@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
+use rand::Rng;
 
 use crate::linalg::semidefinite::{Hermitian, SLACK};
 use crate::linalg::{
@@ -382,6 +383,22 @@ impl<T: Scalar> Covariance<T> {
         match self.as_dense() {
             Some(dense) => View::of(matrix).times(View::of(&dense.factor).adjoint()),
             None => self.mapped_factor(View::of(matrix)),
+        }
+    }
+
+    /// Adds noise of this covariance to `draw`.
+    pub(crate) fn add_draw<R: Rng + ?Sized>(&self, rng: &mut R, draw: &mut DVector<T>) {
+        match self.as_dense() {
+            Some(dense) => {
+                for column in dense.factor.column_iter() {
+                    draw.axpy(T::standard_normal(rng), &column, T::one());
+                }
+            }
+            None => {
+                for (i, entry) in draw.iter_mut().enumerate() {
+                    *entry += T::standard_normal(rng).scale(self.variance(i).sqrt());
+                }
+            }
         }
     }
 

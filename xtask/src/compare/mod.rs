@@ -1,9 +1,11 @@
 //! Times each feature beside its fastest peer and writes docs/performance.md.
 
+mod avx2;
 mod lmmse;
 mod norm;
 mod radio;
 mod specfun;
+mod state_space;
 mod wiener;
 
 use crate::generated::{self, Generated, root};
@@ -12,6 +14,8 @@ use std::hint::black_box;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+const PYTHON_PEERS: &str = "numpy scipy statsmodels scikit-image PyWavelets";
+
 type Measure = fn(&Options) -> Result<Vec<Section>>;
 
 /// Each part of the comparison, by the name that selects it.
@@ -19,6 +23,7 @@ const PARTS: &[(&str, Measure)] = &[
     ("norm-est", norm::measure),
     ("sim", norm::measure_sim),
     ("lmmse", lmmse::measure),
+    ("state-space", state_space::measure),
     ("wiener", wiener::measure),
     ("radio", radio::measure),
     ("specfun", specfun::measure),
@@ -31,6 +36,9 @@ pub struct Options {
     /// The Python that has NumPy and SciPy.
     #[arg(long, default_value = "python3")]
     python: String,
+    /// Holds everyone to AVX2, in a build of its own, and writes docs/performance-avx2.md.
+    #[arg(long)]
+    avx2: bool,
 }
 
 /// One table of docs/performance.md.
@@ -75,7 +83,7 @@ impl Options {
     /// through `timing.report`.
     pub fn python_peer(&self, script: &str, args: &[&dyn ToString]) -> Result<Peer> {
         let install = format!(
-            "install the peers with `{} -m pip install numpy scipy`, or pass --python",
+            "install the peers with `{} -m pip install {PYTHON_PEERS}`, or pass --python",
             self.python
         );
         let output = Command::new(&self.python)
@@ -85,6 +93,7 @@ impl Options {
             // These would hold OpenBLAS to slower kernels than it picks by itself.
             .env_remove("OPENBLAS_CORETYPE")
             .env_remove("OPENBLAS_L2_SIZE")
+            .envs(avx2::PEERS.into_iter().filter(|_| avx2::HELD))
             .output()
             .with_context(|| format!("cannot run {}; {install}", self.python))?;
         let errors = String::from_utf8_lossy(&output.stderr);
@@ -156,21 +165,34 @@ fn introduction(options: &Options) -> Result<String> {
         .arg(root().join("xtask/peers/timing.py"))
         .output()?;
     let rustc = Command::new("rustc").arg("--version").output()?;
+    let method = if avx2::HELD {
+        "# Performance with AVX2\n\n\
+         Written by one run of `cargo xtask compare --avx2`, by the method of [performance.md](performance.md).\n\
+         Our kernels, faer's products, NumPy and OpenBLAS are all held to AVX2."
+            .into()
+    } else {
+        format!(
+            "# Performance\n\n\
+             Written by one run of `cargo xtask compare`, which needs a C++ compiler, GSL, Boost.Math, and\n\
+             Python with `{PYTHON_PEERS}`. [Another page](performance-avx2.md) has the\n\
+             same cases with AVX2 only. `cargo bench --workspace` times more sizes, without peers.\n\n\
+             Every time is the best of repeated passes, on one thread unless the case says otherwise, in a\n\
+             default release build: no `target-cpu=native` and no LTO. A peer is timed in each form that we\n\
+             know, and its fastest counts. The ratio is the peer's time over ours, so below 1 is a loss.\n\
+             Times vary by about 25% from run to run."
+        )
+    };
     Ok(format!(
-        "# Performance\n\n\
-         Written by one run of `cargo xtask compare`, which needs Python with NumPy and SciPy, a C++\n\
-         compiler, GSL and Boost.Math. `cargo bench --workspace` times more sizes, without peers.\n\n\
-         Every time is the best of repeated passes, on one thread unless the case says otherwise, in a\n\
-         default release build: no `target-cpu=native` and no LTO. A peer is timed in each form that we\n\
-         know, and its fastest counts. The ratio is the peer's time over ours, so below 1 is a loss.\n\
-         Times vary by about 25% from run to run.\n\n\
-         Measured on {}; {}.\n",
+        "{method}\n\nMeasured on {}; {}.\n",
         String::from_utf8(describe.stdout)?.trim(),
         String::from_utf8(rustc.stdout)?.trim(),
     ))
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.avx2 && !avx2::HELD {
+        return avx2::rerun();
+    }
     let names: Vec<_> = PARTS.iter().map(|part| part.0).collect();
     for part in &options.parts {
         ensure!(
@@ -190,7 +212,11 @@ pub fn run(options: &Options) -> Result<()> {
     if options.parts.is_empty() {
         generated::update(
             &[Generated::new(
-                "performance.md",
+                if avx2::HELD {
+                    "performance-avx2.md"
+                } else {
+                    "performance.md"
+                },
                 introduction(options)? + &page,
             )],
             false,

@@ -8,7 +8,7 @@ use ndarray::{Array2, ShapeBuilder};
 use norm_est::{AdaptiveModel, CorrelatedModel, Estimator::Mmse, NoncentralChi, NormModel};
 use rand::{Rng, SeedableRng};
 use sim::Runner;
-use sim::scenario::{Letter, LetterNorms, Scenario};
+use sim::scenario::{NormsOnly, Scenario, VectorNorm};
 use std::hint::black_box;
 
 const SCRIPT: &str = "norm_peers.py";
@@ -263,7 +263,7 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
     for dim in [3, 10, 100, 1000] {
         let trials = 5_000_000 / dim.max(10);
         let (ours, peer) = (
-            time(1, trials as u64, &Letter::new(dim, 1.0)?)?,
+            time(1, trials as u64, &VectorNorm::new(dim, 1.0)?)?,
             options.python_peer(SCRIPT, &[&"experiment", &dim, &trials, &"C"])?,
         );
         rows.push(Row {
@@ -276,7 +276,7 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
         name: name.into(),
         seconds,
     };
-    let vectors = Letter::new(100, 1.0)?;
+    let vectors = VectorNorm::new(100, 1.0)?;
     let (ours, peer) = (
         time(2, 2_000_000, &vectors)?,
         ourselves("ours on one thread", time(1, 2_000_000, &vectors)?),
@@ -286,13 +286,13 @@ pub fn measure_sim(options: &Options) -> Result<Vec<Section>> {
         ours,
         peer,
     });
-    let norms = |dim| time(1, 500_000, &LetterNorms::new(dim, 1.0)?);
+    let norms = |dim| time(1, 500_000, &NormsOnly::new(dim, 1.0)?);
     rows.push(Row {
         case: "norms only, n = 10⁹".into(),
         ours: norms(1_000_000_000)?,
         peer: ourselves("ours at n = 10", norms(10)?),
     });
-    let method = "Time per trial of the letter's experiment at σ = 1: draw, apply the four estimators, and summarise.\n\
+    let method = "Time per trial of the norm experiment at σ = 1: draw, apply the four estimators, and summarise.\n\
                   The peer keeps only each MSE and its standard error, and works in chunks that fit the cache.";
     Ok(vec![Section::new("Simulation", method, rows)])
 }

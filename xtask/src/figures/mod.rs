@@ -1,9 +1,10 @@
 //! The figures under docs/figures/.
 
 mod filters;
-mod lecture;
-mod letter;
+mod linear;
+mod norm;
 mod pictures;
+mod tracking;
 
 use crate::generated::Generated;
 use crate::plot::Chart;
@@ -12,13 +13,14 @@ use anyhow::Result;
 type Draw = fn() -> Result<Chart>;
 
 const FIGURES: &[(&str, Draw)] = &[
-    ("letter-fig1", letter::estimators),
-    ("letter-fig2", letter::risks),
-    ("theorem3-noise", letter::limits_in_noise),
-    ("theorem3-dimension", letter::limit_in_dimension),
-    ("credible-band", letter::credible_band),
-    ("uniform-prior", lecture::uniform_prior),
-    ("orthogonality", lecture::orthogonality),
+    ("norm-estimates", norm::estimators),
+    ("norm-errors", norm::risks),
+    ("mmse-by-noise", norm::limits_in_noise),
+    ("mmse-by-dimension", norm::limit_in_dimension),
+    ("credible-band", norm::credible_band),
+    ("uniform-prior", linear::uniform_prior),
+    ("orthogonality", linear::orthogonality),
+    ("tracking", tracking::track),
     ("denoised", filters::denoised),
     ("equaliser", filters::equaliser),
 ];

@@ -241,18 +241,7 @@ impl<T: Scalar> Gaussian<T> {
     /// One draw.
     pub fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> DVector<T> {
         let mut draw = self.mean.clone();
-        match self.covariance.as_dense() {
-            Some(dense) => {
-                for column in dense.factor.column_iter() {
-                    draw.axpy(T::standard_normal(rng), &column, T::one());
-                }
-            }
-            None => {
-                for (i, entry) in draw.iter_mut().enumerate() {
-                    *entry += T::standard_normal(rng).scale(self.covariance.variance(i).sqrt());
-                }
-            }
-        }
+        self.covariance.add_draw(rng, &mut draw);
         draw
     }
 

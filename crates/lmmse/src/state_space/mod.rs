@@ -13,6 +13,7 @@ mod large;
 mod model;
 mod plain;
 mod ready;
+mod sample;
 mod smoother;
 mod state;
 mod steady;

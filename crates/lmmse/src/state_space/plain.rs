@@ -261,14 +261,6 @@ impl<T: Scalar> Plain<T> {
         belief.mean.copy_from_slice(mean);
         belief.guard.copy_from_slice(guard);
         belief.covariance.copy_from_slice(covariance);
-        if n <= UNROLLED {
-            // Seeing that it is Hermitian, the compiler does half the work.
-            for j in 0..n {
-                (0..j).for_each(|i| {
-                    belief.covariance[j * n + i] = belief.covariance[i * n + j].conjugate()
-                });
-            }
-        }
         let kept = step.run(&mut belief, row);
         if kept {
             mean.copy_from_slice(belief.mean);

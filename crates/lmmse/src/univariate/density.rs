@@ -165,7 +165,10 @@ impl<F: Fn(f64) -> f64> Problem<'_, F> {
         /// The logarithm of the least float, give or take a normalising constant.
         const UNDERFLOWING: std::ops::Range<f64> = -800.0..-680.0;
         const NEGLIGIBLE: f64 = -40.0;
-        for (last, next) in points.array_windows().flat_map(|&[a, b]| [(a, b), (b, a)]) {
+        for (last, next) in points
+            .windows(2)
+            .flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])])
+        {
             let ends = next.ln_prior == f64::NEG_INFINITY && UNDERFLOWING.contains(&last.ln_prior);
             let expected =
                 "a log density that does not underflow there; compute it without the exponential";
@@ -261,16 +264,17 @@ impl<F: Fn(f64) -> f64> Problem<'_, F> {
                     .then(b.landmark.cmp(&a.landmark))
             });
             points.dedup_by(|later, earlier| later.theta == earlier.theta);
-            let is_new_peak = |&&[left, middle, right]: &&[Point; 3]| {
+            let is_new_peak = |&[left, middle, right]: &[Point; 3]| {
                 let (up, down) = (self.rise(left, middle), self.rise(right, middle));
                 !middle.landmark && up.min(down) >= 0.0 && up.max(down) > 0.1
             };
             let peaks = points
-                .array_windows()
+                .windows(3)
+                .map(|three| [three[0], three[1], three[2]])
                 .filter(is_new_peak)
                 .take(MAX_NEW_PEAKS);
             centres = peaks
-                .map(|&bracket| self.climb(bracket))
+                .map(|bracket| self.climb(bracket))
                 .collect::<Result<_>>()?;
         }
         Ok(points)

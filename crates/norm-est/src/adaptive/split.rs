@@ -47,10 +47,10 @@ pub(crate) fn shift(rank: f64) -> f64 {
 /// At most `most` of `rows` indices: one from each equal stretch, at a place that follows no period.
 fn spread_out(rows: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
     let taken = rows.min(most);
+    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
     (0..taken).map(move |i| {
         let [start, end] = [i, i + 1].map(|i| (i as u128 * rows as u128 / taken as u128) as usize);
-        start
-            + ((i as f64 * std::f64::consts::GOLDEN_RATIO).fract() * (end - start) as f64) as usize
+        start + ((i as f64 * GOLDEN_RATIO).fract() * (end - start) as f64) as usize
     })
 }
 

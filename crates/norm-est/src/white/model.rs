@@ -36,8 +36,8 @@ impl std::fmt::Display for Estimator {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Mle => "MLE",
-            Self::NormOfMean => "plug-in 1",
-            Self::RootMeanSquare => "plug-in 2",
+            Self::NormOfMean => "norm of mean",
+            Self::RootMeanSquare => "root mean square",
             Self::Mmse => "optimal",
         })
     }

@@ -77,7 +77,9 @@ fn entries<T: Scalar>(covariance: &Covariance<T>) -> Result<Vec<f64>> {
     })
 }
 
-fn parts<'a, T: Scalar>(values: impl IntoIterator<Item = &'a T>) -> impl Iterator<Item = f64> {
+pub(super) fn parts<'a, T: Scalar>(
+    values: impl IntoIterator<Item = &'a T>,
+) -> impl Iterator<Item = f64> {
     values
         .into_iter()
         .flat_map(|entry| [entry.real(), entry.imaginary()].into_iter().take(T::PARTS))

@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | [`VectorNorm`], [`NormsOnly`] | `MLE`, `norm of mean`, `root mean square`, `optimal` |
 //! | [`LinearGaussian`] | `LMMSE`, and `mismatched` under a wrong prior |
+//! | [`Tracking`] | `filter`, `smoother` |
 //! | [`ScalarPrior`] | `MMSE`, `LMMSE` |
 //! | [`UserSelection`] | `largest pilot`, `posterior` |
 //! | [`SensorNetwork`] | `alone`, `gossip`, `centre` |
@@ -12,12 +13,14 @@ mod linear;
 mod norm;
 mod scalar_prior;
 mod sensors;
+mod tracking;
 mod users;
 
 pub use linear::{LinearDraw, LinearGaussian};
 pub use norm::{NormsDraw, NormsOnly, VectorDraw, VectorNorm};
 pub use scalar_prior::{ScalarDraw, ScalarPrior};
 pub use sensors::{SensorDraw, SensorNetwork};
+pub use tracking::{Tracking, TrackingDraw};
 pub use users::{UserDraw, UserSelection};
 
 // The names that version 0.1 gave them.

@@ -327,3 +327,19 @@ fn the_names_of_version_0_1_still_work() {
     let result = runner.challenge(&Letter::new(3, 1.0).unwrap(), "first", first);
     assert!(result.unwrap().mse_difference("plug-in 1", "first").is_ok());
 }
+
+#[test]
+fn a_tracker_reports_its_real_errors() {
+    let model = sim::lmmse::StateSpace::<f64>::constant_velocity(1, &[1.0], 0.1, 4.0).unwrap();
+    let present = DMatrix::from_fn(1, 12, |_, step| !(5..8).contains(&step));
+    let result = Runner::new(seed(), 10_000)
+        .simulate(&Tracking::new(&model, &present, 6).unwrap())
+        .unwrap();
+    for errors in result.estimators() {
+        let reported = errors.exact_mse().unwrap();
+        assert!(errors.mse().agrees_with(reported, STD_ERRORS));
+        assert!(!errors.mse().agrees_with(1.15 * reported, STD_ERRORS));
+    }
+    assert!(loses_to(&result, "filter", "smoother"));
+    assert!(Tracking::new(&model, &present, 0).is_err());
+}

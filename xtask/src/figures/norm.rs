@@ -6,9 +6,9 @@ use anyhow::Result;
 use ndarray::{linspace, logspace};
 use norm_est::{Estimator, NormModel};
 use sim::Runner;
-use sim::scenario::{Letter, LetterNorms, Scenario};
+use sim::scenario::{NormsOnly, Scenario, VectorNorm};
 
-/// For `Estimator::ALL`. Plug-in 2 runs close to the optimal line, so it is dashed and light.
+/// For `Estimator::ALL`. The root mean square runs close to the optimal line, so it is dashed and light.
 const STYLES: [(Mark, usize); 4] = [
     (Mark::Dotted, 2),
     (Mark::Dashed, 0),
@@ -23,7 +23,7 @@ fn mmse(dim: f64, noise_std: f64) -> norm_est::Result<f64> {
 pub fn estimators() -> Result<Chart> {
     let model = NormModel::new(3, 2.0)?;
     let mut chart = Chart::new(
-        "Fig. 1: estimators of ‖X‖ at n = 3, σ = 2",
+        "Estimators of ‖X‖ at n = 3, σ = 2",
         ("‖y‖", Linear),
         ("estimate of ‖X‖", Linear),
     );
@@ -44,13 +44,14 @@ pub fn estimators() -> Result<Chart> {
 
 pub fn risks() -> Result<Chart> {
     let mut chart = Chart::new(
-        "Fig. 2: mean squared error at σ = 1",
+        "Mean squared error at σ = 1",
         ("dimension n", Linear),
         ("MSE", Linear),
     );
-    let simulated =
-        Runner::new(2, 200_000).sweep([1, 2, 3, 5, 7, 10, 15, 20], |&dim| Letter::new(dim, 1.0))?;
-    // In reverse, so that plug-in 2 is drawn over the optimal line and not hidden by it.
+    let simulated = Runner::new(2, 200_000).sweep([1, 2, 3, 5, 7, 10, 15, 20], |&dim| {
+        VectorNorm::new(dim, 1.0)
+    })?;
+    // In reverse, so that the root mean square is drawn over the optimal line and not hidden by it.
     for (estimator, (mark, colour)) in Estimator::ALL.into_iter().zip(STYLES).rev() {
         let exact = curve((1..=20).map(f64::from), |dim| {
             NormModel::new(dim as usize, 1.0).map(|model| model.mse(estimator))
@@ -75,7 +76,7 @@ pub fn risks() -> Result<Chart> {
 
 pub fn limits_in_noise() -> Result<Chart> {
     let mut chart = Chart::new(
-        "Theorem 3: the MMSE runs from 0 to Var ‖X‖",
+        "The MMSE runs from 0 to Var ‖X‖",
         ("noise std σ", Log),
         ("MMSE", Linear),
     );
@@ -98,7 +99,7 @@ pub fn limits_in_noise() -> Result<Chart> {
 }
 
 pub fn limit_in_dimension() -> Result<Chart> {
-    let title = "Theorem 3: the MMSE stays finite, so MMSE/n → 0 (σ = 1)";
+    let title = "The MMSE stays finite, so MMSE/n → 0 (σ = 1)";
     let mut chart = Chart::new(title, ("dimension n", Log), ("mean squared error", Linear));
     let mut dims: Vec<f64> = logspace(10.0, 0.0, 3.0, 46).map(f64::round).collect();
     dims.dedup();
@@ -125,7 +126,7 @@ pub fn limit_in_dimension() -> Result<Chart> {
 }
 
 pub fn credible_band() -> Result<Chart> {
-    let (model, scenario) = (NormModel::new(3, 1.0)?, LetterNorms::new(3, 1.0)?);
+    let (model, scenario) = (NormModel::new(3, 1.0)?, NormsOnly::new(3, 1.0)?);
     let mut chart = Chart::new(
         "The posterior of ‖X‖ at n = 3, σ = 1",
         ("‖y‖", Linear),
