@@ -104,8 +104,14 @@ where
             fixed(&model.noise().to_dense()?),
         ),
     };
-    let mut states = vec![StateAndCovariance::new(SVector::zeros(), SMatrix::identity()); count];
-    let x = SVector::repeat(1.0);
+    let mut states = vec![
+        StateAndCovariance::<f64, Const<N>>::new(
+            SVector::<f64, N>::zeros(),
+            SMatrix::<f64, N, N>::identity()
+        );
+        count
+    ];
+    let x = SVector::<f64, M>::repeat(1.0);
     let seconds = seconds_per_call(|| {
         for state in &mut states {
             let model = black_box(&fixed);
