@@ -8,6 +8,7 @@ cannot excuse a wrong value.
 
 import argparse
 import csv
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +26,23 @@ def whole(low: int, high: int) -> float:
 def near_half(high: int) -> float:
     """Close to a multiple of 1/2."""
     return whole(-high, high) / 2 + signed(1e-15, 1e-2)
+
+
+def rounded(x: float) -> float:
+    """The nearest whole number or multiple of 1/2, or a close neighbour of one."""
+    x = rng.choice((float(round(x)), round(2 * x) / 2))
+    step = rng.choice((0, 0, 0, 0, math.ulp(x or 1), -math.ulp(x or 1), signed(1e-14, 1e-4)))
+    return x + step
+
+
+def mostly_rounded(draw: Sampler) -> Sampler:
+    """Rounds the parameters, and sometimes the variable. Random reals never meet such cases."""
+
+    def sampler() -> tuple[float, ...]:
+        *parameters, x = draw()
+        return (*map(rounded, parameters), x if parameters and rng.random() < 0.7 else rounded(x))
+
+    return sampler
 
 
 def gaussian_q(x: arb) -> arb:
@@ -89,6 +107,7 @@ BESSEL: dict[str, Sampler] = {
     "tiny_order": lambda: (signed(1e-300, 1e-2), spread(1e-20, 100)),
     "near_half_order": lambda: (near_half(120), spread(1e-3, 200)),
     "either_sign": lambda: (uniform(-199, 199), spread(0.1, 2000)),
+    "fitted_order": lambda: (whole(0, 1), rng.choice((spread(1e-320, 1e300), spread(1e-3, 1e8)))),
     "vast_x": lambda: (signed(0.1, 199), spread(1e3, 1e308)),
 }
 # I and K of a vast order are in range only close to the Laplace limit.
@@ -104,6 +123,22 @@ MARCUM: dict[str, Sampler] = {
     "central": lambda: marcum_point(spread(1e-3, 150), 0.0, uniform(-10, 30)),
     "both_tails": lambda: marcum_point(spread(1, 1e4), spread(1, 60), uniform(-35, 35)),
 }
+GAMMA_INVERSE: dict[str, Sampler] = {
+    "any_size": lambda: (spread(1e-10, 1e5), spread(1e-320, 1)),
+    "switches": lambda: (spread(0.01, 100), spread(1e-8, 1)),
+}
+BETA: dict[str, Sampler] = {
+    "any_size": lambda: (spread(1e-300, 150), spread(1e-300, 150), spread(1e-320, 1)),
+    "switches": lambda: base.beta_point(spread(0.3, 100), spread(0.3, 100), uniform(-3, 3)),
+    "near_one": lambda: (spread(1e-3, 1e3), spread(1e-8, 30), 1 - spread(1e-15, 0.1)),
+    "vast_b": lambda: (a := spread(1e-8, 150), b := spread(1e4, 1e100), spread(0.1, 5) * (a + 1) / b),
+    "large": lambda: base.beta_point(a := spread(2e3, 1e7), a * spread(0.2, 5), uniform(-4, 4)),
+}
+BETA_INVERSE: dict[str, Sampler] = {
+    "any_size": lambda: (spread(1e-3, 1e3), spread(1e-3, 1e3), spread(1e-100, 1)),
+    "small_shapes": lambda: (spread(1e-3, 2), spread(1e-3, 2), uniform(0, 1)),
+    "vast_b": lambda: (spread(0.1, 150), spread(1e4, 1e30), spread(1e-10, 1)),
+}
 KUMMER: dict[str, Sampler] = {
     "any_sign": lambda: (signed(1e-3, 3e3), signed(1e-3, 3e3), signed(1e-3, 3e3)),
     "tiny": lambda: (signed(1e-300, 10), signed(1e-300, 10), signed(1e-30, 2000)),
@@ -118,7 +153,10 @@ KUMMER: dict[str, Sampler] = {
 
 # name: (argument names, function, regions)
 TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
-    **{name: (*base.TABLES[name][:2], GAMMA) for name in ("gamma", "ln_gamma", "digamma")},
+    **{name: (*base.TABLES[name][:2], GAMMA) for name in ("gamma", "ln_gamma", "digamma", "trigamma")},
+    **{name: (*base.TABLES[name][:2], GAMMA_INVERSE) for name in ("gamma_p_inv", "gamma_q_inv")},
+    **{name: (*base.TABLES[name][:2], BETA) for name in ("beta_p", "beta_q")},
+    **{name: (*base.TABLES[name][:2], BETA_INVERSE) for name in ("beta_p_inv", "beta_q_inv")},
     "pochhammer": (
         *base.TABLES["pochhammer"][:2],
         {
@@ -171,6 +209,9 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
         KUMMER
         | {
             "whole_negative_b": lambda: (a := whole(-400, -1), a - whole(0, 99), uniform(-300, 50)),
+            "far_negative_b": lambda: (signed(0.1, 500), b := -spread(300, 2e4), b * uniform(0, 1)),
+            "far_negative_a": lambda: (-spread(2e3, 1e6), signed(0.1, 20), spread(0.1, 50)),
+            "saddles": lambda: (a := -spread(1e3, 6e3), signed(0.1, 3e3), -a * spread(0.01, 8)),
             "tiny_b": lambda: (whole(-400, 400) / 2, signed(1e-300, 1e-3), signed(0.1, 400)),
             "near_chi_mean": lambda: (
                 uniform(-0.7, -0.3),
@@ -181,7 +222,7 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
     ),
     "ln_hyp1f1": (
         "a,b,x",
-        lambda a, b, x: x.hypgeom_1f1(a, b).log(),
+        lambda a, b, x: hyp1f1(a, b, x).log(),
         {region: KUMMER[region] for region in ("any_sign", "tiny", "x_near_b")}
         | {
             "vanishing_a": lambda: (signed(1e-40, 1e-10), spread(1, 1e3), -spread(50, 1e4)),
@@ -190,12 +231,32 @@ TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
 }
 
 
+# What `mostly_rounded` starts from, by the names of the arguments.
+ROUND: dict[str, Sampler] = {
+    "x": lambda: (signed(0.3, 170),),
+    "x,a": lambda: (signed(0.3, 170), signed(0.3, 100)),
+    "a,x": lambda: (a := spread(0.8, 150), 0.8 + a * spread(0.1, 5)),
+    "nu,x": lambda: (signed(0.2, 60), spread(0.8, 600)),
+    "m,a,b": lambda: (spread(0.8, 100), spread(0.8, 30), spread(0.8, 40)),
+    "a,b,x": lambda: (signed(0.3, 3e3), signed(0.3, 300), signed(0.1, 300)),
+}
+
+
+def round_sampler(name: str, arg_names: str) -> Sampler:
+    if name.startswith("beta") or arg_names in ("a,p", "a,q"):
+        count = arg_names.count(",")
+        return lambda: (*(rounded(spread(0.8, 150)) for _ in range(count)), rng.randint(1, 63) / 64)
+    if name == "gaussian_q_inv":
+        return lambda: (rounded(0.5) if rng.random() < 0.3 else rng.randint(1, 63) / 64,)
+    return mostly_rounded(ROUND[arg_names])
+
+
 def value_and_cond(f: Function, args: Sequence[float]) -> list[str]:
-    """A whole argument counts as exact, so it adds nothing to the condition number."""
+    """A whole parameter counts as exact, so it adds nothing to the condition number."""
     value = base.evaluate(f, args)
     if float(value) in (0, float("inf"), float("-inf")):
         return [repr(float(value)), "1"]
-    inexact = [i for i, x in enumerate(args) if x != round(x) or abs(x) > 1e3]
+    inexact = [i for i, x in enumerate(args) if x != round(x) or abs(x) > 1e3 or i == len(args) - 1]
     cond = sum(abs(float(base.evaluate(f, args, i) / value - 1)) for i in inexact) * 2.0**64
     return [value.mid().str(20, radius=False), f"{min(cond, MAX_COND):.3g}"]
 
@@ -205,9 +266,12 @@ def main() -> None:
     parser.add_argument("out_dir", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rows", type=int, default=25, help="rows per region")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="these functions")
     options = parser.parse_args()
     options.out_dir.mkdir(parents=True, exist_ok=True)
-    for name, (arg_names, f, regions) in TABLES.items():
+    for name in options.only:
+        arg_names, f, regions = TABLES[name]
+        regions = regions | {"round": round_sampler(name, arg_names)}
         rows = [["region", *arg_names.split(","), "value", "cond"]]
         for region, draw in regions.items():
             rng.seed(f"{options.seed} {name} {region}")

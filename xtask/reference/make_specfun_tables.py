@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import mpmath as mp
+from flint import acb, arb, ctx
 
 mp.mp.dps = 80
 Function = Callable[[mp.mpf], mp.mpf]
@@ -65,7 +66,31 @@ def fit_surface(
     return [list(row) for row in zip(*in_u)]
 
 
+def fit_rows(
+    f: Function, last: int, terms: int = 8, tolerance: float = 5e-17
+) -> list[list[mp.mpf]]:
+    """f on [0, last]: row k is in the distance from the whole number k."""
+
+    def row(k: int) -> list[mp.mpf]:
+        span = (-0.5 if k else 0, 0.5 if k < last else 0)
+        return fit(lambda u: f(k + u), span, terms, tolerance)
+
+    return [row(k) for k in range(last + 1)]
+
+
+def by_arb(f: Callable[[arb], arb], x: mp.mpf) -> mp.mpf:
+    """For Bessel functions of whole order, where mpmath is slow."""
+    for doubling in range(8):
+        ctx.prec = 400 << doubling
+        value = f(arb(str(x)).mid())
+        if value.rel_accuracy_bits() > 200:
+            return mp.mpf(value.mid().str(80, radius=False))
+    raise ArithmeticError(f"too few digits at {x}")
+
+
 def literal(values: Sequence[Any], indent: str = "") -> str:
+    if len(values) == 1:
+        return f"[{float(values[0])!r}]"
     inner = indent + "    "
     if isinstance(values[0], list):
         body = "\n".join(f"{inner}{literal(row, inner)}," for row in values)
@@ -97,6 +122,22 @@ def elementary() -> Iterator[str]:
         "(atanh w - w)/w³ in w², for |w²| ≤ 1/9.",
         fit(lambda s: mp.hyp2f1(1, 1.5, 2.5, s) / 3, (-1 / 9, 1 / 9), 13),
     )
+    yield table(
+        "LN_TAIL",
+        "2 (atanh w - w)/w³ in w², for |w| ≤ 3 - √8.",
+        fit(lambda s: 2 * mp.hyp2f1(1, 1.5, 2.5, s) / 3, (0, 0.0295), 7, 1e-15),
+    )
+    yield table(
+        "EXP_TAIL",
+        "(exp r - 1 - r)/r², for |r| ≤ 0.0055.",
+        fit(lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.0055, 0.0055), 4, 1e-12),
+    )
+    yield table("POWERS_OF_TWO", "2 to the power k/64.", [[2 ** (k * HALF / 32)] for k in range(64)])
+    yield table(
+        "SIN_TAIL",
+        "(sin r - r)/r³ in r², for |r| ≤ 2.",
+        fit(lambda s: (mp.sinc(mp.sqrt(s)) - 1) / s, (0, 4), 9, 1e-17),
+    )
 
 
 def gamma() -> Iterator[str]:
@@ -110,6 +151,15 @@ def gamma() -> Iterator[str]:
 
     def digamma_core(z: mp.mpf) -> mp.mpf:
         return mp.digamma(z + 1.5) * (z + 1.5) / (z + 1.5 - root)
+
+    def ln_gamma_piece(piece: int) -> list[mp.mpf]:
+        width = mp.mpf(2) ** (piece // 16 - 5)
+        low = (16 + piece % 16) * width
+
+        def f(u: mp.mpf) -> mp.mpf:
+            return mp.loggamma(low + u) / ((low + u - 1) * (low + u - 2))
+
+        return fit(f, (0, width), 9, 2e-17)
 
     root, large = mp.findroot(mp.digamma, 1.46), (0, 9.5**-2)
     yield table("FACTORIAL", "n!, correctly rounded.", [math.factorial(n) for n in range(171)])
@@ -133,6 +183,17 @@ def gamma() -> Iterator[str]:
         "DIGAMMA_CORE",
         "x ψ(x)/(x - root) in x - 3/2, for 1 ≤ x ≤ 2.",
         fit(digamma_core, (-0.5, 0.5), 17),
+    )
+    yield table(
+        "LN_GAMMA",
+        "ln Γ(x)/((x - 1)(x - 2)) for 1/2 ≤ x < 16. Each doubling of x has 16 rows of equal width, "
+        "in the distance from their lower ends.",
+        [ln_gamma_piece(piece) for piece in range(80)],
+    )
+    yield table(
+        "TRIGAMMA",
+        "x ψ′(x) for x ≥ 1, by rows in 32/x.",
+        fit_rows(lambda t: 32 / t * mp.psi(1, 32 / t), 32),
     )
 
 
@@ -251,15 +312,100 @@ def bessel() -> Iterator[str]:
     )
 
 
+def bessel_01() -> Iterator[str]:
+    def i_scaled(n: int, x: arb) -> arb:
+        return x.bessel_i(n, scaled=True) * (x + 4).sqrt() * ((x + 4) / x) ** n
+
+    def i_ratio(x: arb) -> arb:
+        return i_scaled(1, x) / i_scaled(0, x)
+
+    def k_scaled(n: int, x: arb) -> arb:
+        return x.bessel_k(n, scaled=True) * x.sqrt()
+
+    def hankel(n: int, x: arb) -> acb:
+        lag = acb(0, (2 * n + 1) * arb.pi() / 4 - x).exp()
+        return acb(x.bessel_j(n), x.bessel_y(n)) * lag * x.sqrt()
+
+    def modulus(n: int, x: arb) -> arb:
+        return abs(hankel(n, x))
+
+    def phase(n: int, x: arb) -> arb:
+        return hankel(n, x).arg()
+
+    def regular(f: Callable[[arb, int], arb], n: int, x: arb) -> arb:
+        return f(x, n) / x**n
+
+    def k_rest(n: int, x: arb) -> arb:
+        return (x.bessel_k(n) + (-1) ** n * x.log() * x.bessel_i(n) - n / x) / x**n
+
+    def y_rest(n: int, x: arb) -> arb:
+        return (-arb.pi() / 2 * x.bessel_y(n) + x.log() * x.bessel_j(n) - n / x) / x**n
+
+    def from_zero(f: Callable[[arb], arb]) -> list[list[mp.mpf]]:
+        return fit_rows(lambda t: by_arb(f, 4 * t / (64 - t)), 64, 9)
+
+    def from_one(f: Callable[[arb], arb]) -> list[list[mp.mpf]]:
+        return fit_rows(lambda t: by_arb(f, 64 / t), 64)
+
+    def below_one(f: Callable[[arb], arb]) -> list[mp.mpf]:
+        return fit(lambda s: by_arb(f, mp.sqrt(s)), (0, 1), 8)
+
+    def j_rows(n: int) -> list[list[mp.mpf]]:
+        f = partial(regular, arb.bessel_j, n)
+        return fit_rows(lambda t: by_arb(f, t / 2), 64, 11, 1e-17)
+
+    def both(
+        layout: Callable[[Callable[[arb], arb]], list[Any]], f: Callable[[int, arb], arb]
+    ) -> list[Any]:
+        return [layout(partial(f, n)) for n in (0, 1)]
+
+    yield table(
+        "I_SCALED",
+        "exp(-x) Iₙ(x) √(x + 4) ((x + 4)/x)ⁿ for n = 0 and 1, by rows in 64x/(x + 4).",
+        both(from_zero, i_scaled),
+    )
+    yield table("I_RATIO", "The second of those over the first.", from_zero(i_ratio))
+    yield table("K_SCALED", "exp(x) Kₙ(x) √x for x ≥ 1, by rows in 64/x.", both(from_one, k_scaled))
+    yield table("MODULUS", "|Jₙ + iYₙ| √x, in the same way.", both(from_one, modulus))
+    yield table(
+        "PHASE", "arg(Jₙ + iYₙ) - x + (2n + 1)π/4, in the same way.", both(from_one, phase)
+    )
+    yield table("J_NEAR", "Jₙ(x)/xⁿ for x ≤ 32, by rows in 2x.", [j_rows(0), j_rows(1)])
+    yield table(
+        "K_SERIES",
+        "A and B in x² ≤ 1, where Kₙ = n/x + xⁿ (A ln x + B).",
+        [
+            [
+                [(-1) ** (n + 1) * c for c in below_one(partial(regular, arb.bessel_i, n))],
+                below_one(partial(k_rest, n)),
+            ]
+            for n in (0, 1)
+        ],
+    )
+    yield table(
+        "Y_SERIES",
+        "The same for -πYₙ/2.",
+        [
+            [
+                [-c for c in below_one(partial(regular, arb.bessel_j, n))],
+                below_one(partial(y_rest, n)),
+            ]
+            for n in (0, 1)
+        ],
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a file is out of date")
-    check = parser.parse_args().check
-    for module in (elementary, gamma, erf, incomplete_gamma, bessel):
+    modules = {f.__name__: f for f in (elementary, gamma, erf, incomplete_gamma, bessel, bessel_01)}
+    parser.add_argument("--only", nargs="+", choices=modules, default=modules, help="these files")
+    options = parser.parse_args()
+    for module in map(modules.__getitem__, options.only):
         path = TABLES / f"{module.__name__}.rs"
         header = f"// Written by xtask/reference/{Path(__file__).name}. Do not edit.\n"
         text = "\n".join([header, *module()])
-        if not check:
+        if not options.check:
             path.write_text(text, encoding="utf-8")
         elif path.read_text(encoding="utf-8") != text:
             sys.exit(f"{path} is out of date")

@@ -40,12 +40,44 @@ fn without_cases(criterion: &mut Criterion) {
     }
 }
 
+#[cfg(not(feature = "slices"))]
+fn slices(_: &mut Criterion) {}
+
+#[cfg(feature = "slices")]
+fn slices(criterion: &mut Criterion) {
+    use specfun::*;
+    type Fill = fn(&[f64], &mut [f64]) -> Result<(), Error>;
+    let forms: [(&str, Fill); 6] = [
+        ("erfc_into", erfc_into),
+        ("gaussian_q_into", gaussian_q_into),
+        ("ln_gamma_into", ln_gamma_into),
+        ("bessel_j_into", |x, out| bessel_j_into(0.0, x, out)),
+        ("bessel_i_scaled_into", |x, out| {
+            bessel_i_scaled_into(0.0, x, out)
+        }),
+        ("bessel_i_ratio_into", |x, out| {
+            bessel_i_ratio_into(0.0, x, out)
+        }),
+    ];
+    for (name, fill) in forms {
+        for count in [16, 4096] {
+            let x: Vec<f64> = (0..count)
+                .map(|k| 10.1 + 10.0 * f64::from(k).sin())
+                .collect();
+            let mut out = x.clone();
+            criterion.bench_function(&format!("{name}/{count}"), |bencher| {
+                bencher.iter(|| fill(black_box(&x), &mut out));
+            });
+        }
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default()
         .sample_size(20)
         .warm_up_time(Duration::from_millis(50))
         .measurement_time(Duration::from_millis(200));
-    targets = on_cases, without_cases
+    targets = on_cases, without_cases, slices
 }
 criterion_main!(benches);

@@ -2,9 +2,11 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use crate::elementary::{ALL_WHOLE, polynomial};
+use crate::arithmetic::elementary::polynomial;
+use crate::arithmetic::kernel::{Kernel, by_rows, gaussian};
+use crate::arithmetic::lanes::Lanes;
+use crate::arithmetic::wide::Wide;
 use crate::tables::erf::{ERFCX, ERFCX_CENTRE, QUANTILE_CENTRE, QUANTILE_TAIL};
-use crate::wide::Wide;
 
 /// The error function, erf x = (2/√π) ∫₀ˣ exp(-t²) dt, for any x.
 #[inline]
@@ -15,7 +17,44 @@ pub fn erf(x: f64) -> f64 {
 /// The complementary error function 1 - erf x, for any x. It underflows above 27.2.
 #[inline]
 pub fn erfc(x: f64) -> f64 {
-    libm::erfc(x)
+    if Erfc::covers(x) {
+        Erfc::at(x)
+    } else {
+        libm::erfc(x)
+    }
+}
+
+/// erfc while it is a normal double.
+pub(crate) struct Erfc;
+
+impl Kernel for Erfc {
+    const LOW: f64 = -Self::HIGH;
+    const HIGH: f64 = 26.5;
+    #[inline(always)]
+    fn at<L: Lanes>(x: L) -> L {
+        reflected(x, fitted_erfcx(x.abs()) * gaussian(x, 1.0), 2.0)
+    }
+}
+
+/// The Gaussian Q function while it is a normal double.
+pub(crate) struct GaussianQ;
+
+impl Kernel for GaussianQ {
+    const LOW: f64 = -Self::HIGH;
+    const HIGH: f64 = 37.5;
+    #[inline(always)]
+    fn at<L: Lanes>(x: L) -> L {
+        let scaled = fitted_erfcx(x.abs() * FRAC_1_SQRT_2) * 0.5;
+        reflected(x, scaled * gaussian(x, 0.5), 1.0)
+    }
+}
+
+/// `tail` for x > 0 and `total` less it for x < 0, without a branch that random signs would upset.
+#[inline(always)]
+fn reflected<L: Lanes>(x: L, tail: L, total: f64) -> L {
+    let sign = x.xor_bits(x.abs());
+    let half = x.constant(0.5 * total);
+    (half - half.xor_bits(sign)) + tail.xor_bits(sign)
 }
 
 /// The scaled complementary error function exp(x²) erfc x, for any x. It overflows below -26.6.
@@ -43,11 +82,13 @@ fn erfcx_positive(x: f64) -> f64 {
     if x > 1e8 {
         return 0.5 * FRAC_2_SQRT_PI / x; // DLMF 7.12.1
     }
-    let scale = 1.0 / (x + 2.0);
-    let position = 64.0 * x * scale;
-    let rounded = position + ALL_WHOLE;
-    let row = usize::from(rounded.to_bits() as u8).min(64);
-    scale * polynomial(position - (rounded - ALL_WHOLE), &ERFCX[row])
+    fitted_erfcx(x)
+}
+
+#[inline(always)]
+fn fitted_erfcx<L: Lanes>(x: L) -> L {
+    let scale = (x + 2.0).recip();
+    scale * by_rows(x * 64.0 * scale, &ERFCX)
 }
 
 /// exp(scale·x²) for a power of two `scale`, free of the rounding of x².
@@ -64,7 +105,16 @@ fn exp_square(x: f64, scale: f64) -> f64 {
 /// ```
 /// assert!((specfun::gaussian_q(1.959963984540054) - 0.025).abs() < 1e-16);
 /// ```
+#[inline]
 pub fn gaussian_q(x: f64) -> f64 {
+    if GaussianQ::covers(x) {
+        GaussianQ::at(x)
+    } else {
+        far_gaussian_q(x)
+    }
+}
+
+fn far_gaussian_q(x: f64) -> f64 {
     let tail = if x.abs() > 40.0 {
         0.0
     } else {

@@ -2,12 +2,17 @@
 
 use std::f64::consts::PI;
 
-use crate::elementary::{ALL_WHOLE, cos_pi, is_pole, nearest, parity, polynomial, sin_pi};
-use crate::scaled::Scaled;
-use crate::tables::gamma::{
-    DIGAMMA_CORE, DIGAMMA_ROOT, DIGAMMA_TAIL, FACTORIAL, RECIPROCAL_GAMMA, STIRLING,
+use crate::arithmetic::elementary::{
+    ALL_WHOLE, cos_pi, is_pole, nearest, parity, polynomial, polynomial_by_lane, sin_pi,
 };
-use crate::wide::Wide;
+use crate::arithmetic::kernel::{Kernel, by_rows, ln};
+use crate::arithmetic::lanes::{Lanes, branch};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
+use crate::tables::gamma::{
+    DIGAMMA_CORE, DIGAMMA_ROOT, DIGAMMA_TAIL, FACTORIAL, LN_GAMMA, RECIPROCAL_GAMMA, STIRLING,
+    TRIGAMMA,
+};
 
 pub(crate) const LN_SQRT_TAU: f64 = 0.918938533204672741780;
 
@@ -57,15 +62,58 @@ fn gamma_elsewhere(x: f64) -> f64 {
 /// ```
 /// assert!((specfun::ln_gamma(1000.0) - 5905.220423209181).abs() < 1e-11);
 /// ```
+#[inline]
 pub fn ln_gamma(x: f64) -> f64 {
+    if LnGamma::covers(x) {
+        LnGamma::at(x)
+    } else {
+        ln_gamma_elsewhere(x)
+    }
+}
+
+/// ln Γ of a positive number that is neither minute nor vast.
+pub(crate) struct LnGamma;
+
+impl Kernel for LnGamma {
+    const LOW: f64 = 1e-300;
+    const HIGH: f64 = 1e300;
+    #[inline(always)]
+    fn at<L: Lanes>(x: L) -> L {
+        branch!(L, x.below(16.0), fitted_ln_gamma(x), stirling(x, ln(x)))
+    }
+}
+
+/// ln Γ for 0 < x < 16, with its zeros factored out, and by DLMF 5.5.1 below 1/2.
+#[inline(always)]
+fn fitted_ln_gamma<L: Lanes>(x: L) -> L {
+    /// Four bits of the fraction and three of the exponent pick the row.
+    const PLACE_BITS: u32 = 48;
+    let is_small = x.below(0.5);
+    let z = L::select(is_small, x + 1.0, x);
+    // Times 4, the exponent of 1/2 ends in three zeros.
+    let row = (z * 4.0)
+        .bits_right(PLACE_BITS)
+        .and_bits(127)
+        .row(&LN_GAMMA);
+    let fit = polynomial_by_lane(z - z.and_bits(u64::MAX << PLACE_BITS), &row) * (x - 1.0);
+    branch!(L, is_small, fit * x - ln(x), fit * (x - 2.0) + 0.0)
+}
+
+/// DLMF 5.11.1, for x from [`STIRLING_FROM`].
+#[inline(always)]
+fn stirling<L: Lanes>(x: L, ln_x: L) -> L {
+    (x - 0.5) * (ln_x - 1.0) + (stirling_remainder(x) + (LN_SQRT_TAU - 0.5))
+}
+
+fn ln_gamma_elsewhere(x: f64) -> f64 {
     if x >= STIRLING_FROM {
-        (x - 0.5) * (x.ln() - 1.0) + (LN_SQRT_TAU - 0.5 + stirling_remainder(x))
+        stirling(x, x.ln())
     } else if x.abs() < 1e-17 {
         -x.abs().ln()
     } else if x.abs() < 0.5 {
         -(x * (1.0 + reciprocal_gamma_excess(x))).abs().ln()
-    } else if x > 0.0 || x.is_nan() {
-        libm::lgamma(x)
+    } else if x.is_nan() {
+        x
     } else if is_pole(x) {
         f64::INFINITY
     } else if x < -1.0 && x > -4.0 {
@@ -131,6 +179,28 @@ pub fn digamma(x: f64) -> f64 {
     }
 }
 
+/// The trigamma function ψ′(x), the variance of the logarithm of a gamma variable of shape x.
+///
+/// It is +∞ at 0 and the negative integers.
+///
+/// ```
+/// assert!((specfun::trigamma(1.0) - std::f64::consts::PI.powi(2) / 6.0).abs() < 1e-15);
+/// ```
+#[inline]
+pub fn trigamma(x: f64) -> f64 {
+    let from_one = |x: f64| {
+        let inverse = 1.0 / x;
+        inverse * by_rows(32.0 * inverse, &TRIGAMMA)
+    };
+    if x >= 1.0 {
+        from_one(x)
+    } else if x >= 0.0 {
+        from_one(1.0 + x) + 1.0 / x / x // DLMF 5.15.5
+    } else {
+        (PI / sin_pi(x)).powi(2) - from_one(1.0 - x) // DLMF 5.15.6
+    }
+}
+
 /// ψ(1 + z) for 0 ≤ z ≤ 1, with its zero factored out.
 #[inline]
 fn digamma_core(z: f64) -> f64 {
@@ -155,9 +225,9 @@ pub(crate) fn ln_gamma_1p(z: f64) -> f64 {
 }
 
 /// ln Γ(x) less Stirling's formula (DLMF 5.11.1), for x from [`STIRLING_FROM`].
-#[inline]
-pub(crate) fn stirling_remainder(x: f64) -> f64 {
-    let r = 1.0 / x;
+#[inline(always)]
+pub(crate) fn stirling_remainder<L: Lanes>(x: L) -> L {
+    let r = x.recip();
     r * polynomial(r * r, &STIRLING)
 }
 

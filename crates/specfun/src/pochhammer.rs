@@ -1,11 +1,11 @@
 //! Ratios of gamma functions.
 
-use crate::elementary::{is_pole, is_whole, ln_gap, parity};
+use crate::arithmetic::elementary::{is_pole, is_whole, ln_gap, parity};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::gamma::{
     IN_RANGE_BELOW, STIRLING_FROM, gamma_wide, scaled_gamma, sin_pi_wide, stirling_remainder,
 };
-use crate::scaled::Scaled;
-use crate::wide::Wide;
 
 /// Pochhammer's symbol (x)ₐ = Γ(x + a)/Γ(x), for real x and a.
 ///

@@ -41,6 +41,27 @@ fn gamma_family() {
 }
 
 #[test]
+fn trigamma_beta_and_the_inverses() {
+    assert_values! {
+        trigamma(0.0) => INF, trigamma(-0.0) => INF, trigamma(-3.0) => INF, trigamma(INF) => 0.0,
+        trigamma(-INF) => NAN, trigamma(1e300) => 1e-300, trigamma(1e-150) => 1e300,
+        gamma_p_inv(2.0, 0.0) => 0.0, gamma_p_inv(2.0, 1.0) => INF, gamma_q_inv(2.0, 0.0) => INF,
+        gamma_p_inv(0.0, 0.5) => NAN, gamma_p_inv(INF, 0.5) => NAN, gamma_q_inv(2.0, 1.5) => NAN,
+        gamma_p_inv(1.0, 1e-300) => 1e-300, gamma_q_inv(1.0, TINY) => -TINY.ln(),
+        gamma_p_inv(1e300, 0.1) => 1e300, gamma_p_inv(1e-300, 0.9) => 0.0,
+        beta_p(2.0, 3.0, 0.0) => 0.0, beta_p(2.0, 3.0, 1.0) => 1.0, beta_q(2.0, 3.0, 1.0) => 0.0,
+        beta_p(0.0, 3.0, 0.5) => NAN, beta_p(2.0, INF, 0.5) => NAN, beta_q(2.0, 3.0, 1.5) => NAN,
+        beta_p(1e300, 1e300, 0.5) => 0.5, beta_p(1e-300, 3e-300, 0.3) => 0.75,
+        beta_q(1.0, 1e300, 1e-298) => (-100f64).exp(), beta_p(1e-300, 1.0, 0.5) => 1.0,
+        beta_q(1e-300, 1.0, 0.5) => 1e-300 * 2f64.ln(), beta_p(1e300, 1e300, 0.49) => 0.0,
+        beta_p_inv(2.0, 3.0, 0.0) => 0.0, beta_p_inv(2.0, 3.0, 1.0) => 1.0,
+        beta_q_inv(2.0, 3.0, 0.0) => 1.0, beta_p_inv(1.0, 1.0, 1e-300) => 1e-300,
+        beta_p_inv(1e300, 3e300, 0.1) => 0.25, beta_q_inv(1.0, 1e300, 0.5) => 1e-300 * 2f64.ln(),
+        beta_p_inv(1e-300, 1e-300, 0.4) => 0.0, beta_p_inv(1e-300, 1e-300, 0.6) => 1.0,
+    }
+}
+
+#[test]
 fn error_functions() {
     assert_values! {
         erfcx(0.0) => 1.0, erfcx(INF) => 0.0, erfcx(-27.0) => INF, erfcx(-INF) => INF,
@@ -127,6 +148,9 @@ fn may_be_nan(name: &str, args: Arguments) -> bool {
                 || a.abs() < 1e-3 && (x.abs() > 1e6 || b < 0.0)
         }
         "gaussian_q_inv" => !(0.0..=1.0).contains(&a),
+        "gamma_p_inv" | "gamma_q_inv" => a <= 0.0 || !(0.0..=1.0).contains(&b),
+        _ if name.starts_with("beta") => a.min(b) <= 0.0 || !(0.0..=1.0).contains(&x),
+        "trigamma" => false,
         _ => args.iter().any(|z| z.is_sign_negative() || *z == 0.0),
     }
 }
@@ -141,7 +165,7 @@ fn check(function: &Function, mut args: Arguments) {
     } else if value.is_nan() {
         args.iter().any(|x| x.is_infinite()) || may_be_nan(name, args)
     } else {
-        !probabilities.contains(&name) || (0.0..=1.0).contains(&value)
+        !(probabilities.contains(&name) || name.starts_with("beta")) || (0.0..=1.0).contains(&value)
     };
     assert!(is_sound, "{name}{:?} is {value}", &args[..function.arity]);
 }
@@ -181,6 +205,8 @@ fn random_bit_patterns() {
         }
         // Most bit patterns are vast or minute, and the methods switch at moderate sizes.
         for _ in 0..5_000 {
+            let halves = [(); 4].map(|()| rng.random_range(-9.0..9.0f64).sinh().round() / 2.0);
+            check(function, halves);
             check(
                 function,
                 [(); 4].map(|()| rng.random_range(-9.0..9.0f64).sinh()),

@@ -33,6 +33,7 @@ fn gamma_family() {
     for f in [
         ln_gamma,
         digamma,
+        trigamma,
         |x| pochhammer(x, 7.3),
         |x| pochhammer(x + 160.0, -3.7),
     ] {
@@ -51,7 +52,21 @@ fn gamma_family() {
 }
 
 #[test]
+fn incomplete_beta() {
+    for f in [beta_p, beta_q] {
+        for (a, b) in [(0.3, 0.6), (0.2, 12.0), (4.5, 2.2), (40.0, 3.0)] {
+            scan(0.1, FINE / 16.0, 6_500, |x| f(a, b, x));
+        }
+        scan(0.35, FINE / 256.0, 13_000, |x| f(2000.0, 3000.0, x));
+        for b in [0.7, 8.0, 35.0] {
+            scan(0.25, FINE, 20_000, |a| f(a, b, 0.3));
+        }
+    }
+}
+
+#[test]
 fn error_functions() {
+    scan(-7.0, FINE / 4.0, 40_000, erfc);
     scan(-7.0, FINE / 2.0, 30_000, erfcx);
     scan(-7.0, FINE, 10_000, ln_gaussian_q);
     scan(0.05, FINE / 8.0, 3_600, gaussian_q_inv);
@@ -67,7 +82,7 @@ fn bessel_functions() {
         bessel_j,
         bessel_y,
     ] {
-        for nu in [0.0, 0.3, 2.7] {
+        for nu in [0.0, 0.3, 1.0, 2.5, 2.7, 4.0] {
             scan(0.5, FINE, 27_000, |x| f(nu, x));
         }
         for nu in [17.2, 44.0, 60.5] {

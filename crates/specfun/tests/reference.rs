@@ -29,12 +29,12 @@ fn check(folder: &str) -> usize {
 
 #[test]
 fn every_region_is_within_its_bound() {
-    assert_eq!(check("regions"), 91);
+    assert_eq!(check("regions"), 157);
 }
 
 #[test]
 fn extreme_arguments_are_within_the_same_bounds() {
-    assert_eq!(check("edges"), 116);
+    assert_eq!(check("edges"), 182);
 }
 
 #[test]
@@ -70,6 +70,26 @@ fn inputs_that_broke_other_libraries() {
     for (found, truth) in cases {
         let error = (found / truth - 1.0).abs() / f64::EPSILON;
         assert!(error <= 32.0, "{found:e} for {truth:e}: {error} eps");
+    }
+}
+
+#[test]
+fn kummer_function_at_round_and_far_parameters() {
+    for (found, truth) in [
+        (hyp1f1(1500.0, -3.5, -0.5), 542.65625915033302),
+        (hyp1f1(1624.0, -3.5, -0.219), 16578.308907813467),
+        (hyp1f1(1981.0, -10.5, -0.26), -23630235.769288792),
+        (
+            hyp1f1(-393.77, -659497.19, -72153.5),
+            1.53464951593663636e-20,
+        ),
+        (hyp1f1(-850989.0, 9.61, 2.75), -1.60624593793520898e-24),
+        (hyp1f1(-0.377, -8032.7, -5616.0), 0.635781419209777289),
+    ] {
+        assert!(
+            (found / truth - 1.0).abs() < 1e-13,
+            "{found:e} for {truth:e}"
+        );
     }
 }
 

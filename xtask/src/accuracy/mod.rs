@@ -49,8 +49,13 @@ const ESTIMATOR_CASES: &str = "The regions are defined in `xtask/reference/make_
 pub const REGIONS: &str = "crates/specfun/tests/cases/regions";
 
 /// The stem of each plot, which is a family in `FUNCTIONS`, and its title.
-const PLOTS: [(&str, &str); 7] = [
+const PLOTS: [(&str, &str); 9] = [
     ("gamma", "Gamma family"),
+    (
+        "gamma-inverse",
+        "Inverses of the incomplete gamma functions",
+    ),
+    ("beta", "Incomplete beta functions and their inverses"),
     ("erf", "Scaled error function"),
     ("bessel-i", "Bessel I"),
     ("bessel-k", "Bessel K"),
@@ -240,7 +245,7 @@ fn introduction() -> String {
         "# Accuracy\n\n\
          Written by `cargo xtask accuracy`. To score inputs of your own, or a fresh seed:\n\n\
          ```sh\n\
-         python3 xtask/reference/make_specfun_cases.py fresh --seed 7   # needs python-flint\n\
+         python3 xtask/reference/make_specfun_cases.py fresh --seed 7   # needs python-flint and SciPy\n\
          cargo xtask accuracy fresh                                     # fails on a miss\n\
          ```\n\n\
          A case file is named after its function. Its columns are a region, the arguments, the true\n\

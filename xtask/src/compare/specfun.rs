@@ -1,4 +1,6 @@
-//! The special functions beside Boost, GSL, glibc and the xsf crate.
+//! The special functions beside Boost, GSL, glibc and the xsf and libm crates.
+
+mod drawn;
 
 use super::{Options, Peer, Row, Section};
 use crate::accuracy::REGIONS;
@@ -30,6 +32,46 @@ struct Run {
     seconds: f64,
 }
 
+/// The Rust crates that have this function.
+fn rust_forms(name: &str) -> impl Iterator<Item = (&'static str, Call)> {
+    let forms = [("xsf", xsf_form(name)), ("libm", libm_form(name))];
+    forms
+        .into_iter()
+        .filter_map(|(peer, form)| Some((peer, form?)))
+}
+
+/// Picks the form for order 0, for order 1 or for any other.
+macro_rules! by_order {
+    ($zero:expr, $one:expr, $other:expr) => {
+        |&[nu, x, ..]| match nu {
+            0.0 => $zero(x),
+            1.0 => $one(x),
+            _ => $other(nu, x),
+        }
+    };
+}
+
+fn libm_form(name: &str) -> Option<Call> {
+    fn if_whole(form: fn(i32, f64) -> f64) -> impl Fn(f64, f64) -> f64 {
+        move |nu, x| {
+            if nu == f64::from(nu as i32) {
+                form(nu as i32, x)
+            } else {
+                f64::NAN
+            }
+        }
+    }
+    Some(match name {
+        "gamma" => |&[x, ..]| libm::tgamma(x),
+        "ln_gamma" => |&[x, ..]| libm::lgamma(x),
+        "erfc" => |&[x, ..]| libm::erfc(x),
+        "gaussian_q" => |&[x, ..]| 0.5 * libm::erfc(x * std::f64::consts::FRAC_1_SQRT_2),
+        "bessel_j" => by_order!(libm::j0, libm::j1, if_whole(libm::jn)),
+        "bessel_y" => by_order!(libm::y0, libm::y1, if_whole(libm::yn)),
+        _ => return None,
+    })
+}
+
 /// Forms that xsf lacks are composed the obvious way.
 fn xsf_form(name: &str) -> Option<Call> {
     Some(match name {
@@ -39,16 +81,25 @@ fn xsf_form(name: &str) -> Option<Call> {
         "pochhammer" => |&[x, a, ..]| xsf::pow_rising(x, a),
         "gamma_p" => |&[a, x, ..]| xsf::gammainc(a, x),
         "gamma_q" => |&[a, x, ..]| xsf::gammaincc(a, x),
+        "trigamma" => |&[x, ..]| xsf::polygamma(1, x),
+        "gamma_p_inv" => |&[a, p, ..]| xsf::gammaincinv(a, p),
+        "gamma_q_inv" => |&[a, q, ..]| xsf::gammainccinv(a, q),
+        "beta_p" => |&[a, b, x, _]| xsf::betainc(a, b, x),
+        "beta_q" => |&[a, b, x, _]| xsf::betaincc(a, b, x),
+        "beta_p_inv" => |&[a, b, p, _]| xsf::betaincinv(a, b, p),
+        "beta_q_inv" => |&[a, b, q, _]| xsf::betainccinv(a, b, q),
+        "erfc" => |&[x, ..]| xsf::erfc(x),
+        "gaussian_q" => |&[x, ..]| xsf::ndtr(-x),
         "erfcx" => |&[x, ..]| xsf::erfcx(x),
-        "bessel_i" => |&[nu, x, ..]| xsf::bessel_i(nu, x),
-        "bessel_i_scaled" => |&[nu, x, ..]| xsf::bessel_ie(nu, x),
+        "bessel_i" => by_order!(xsf::bessel_i0, xsf::bessel_i1, xsf::bessel_i),
+        "bessel_i_scaled" => by_order!(xsf::bessel_i0e, xsf::bessel_i1e, xsf::bessel_ie),
         "ln_bessel_i" => |&[nu, x, ..]| xsf::bessel_ie(nu, x).ln() + x,
         "bessel_i_ratio" => |&[nu, x, ..]| xsf::iv_ratio(nu + 1.0, x),
-        "bessel_k" => |&[nu, x, ..]| xsf::bessel_k(nu, x),
-        "bessel_k_scaled" => |&[nu, x, ..]| xsf::bessel_ke(nu, x),
+        "bessel_k" => by_order!(xsf::bessel_k0, xsf::bessel_k1, xsf::bessel_k),
+        "bessel_k_scaled" => by_order!(xsf::bessel_k0e, xsf::bessel_k1e, xsf::bessel_ke),
         "ln_bessel_k" => |&[nu, x, ..]| xsf::bessel_ke(nu, x).ln() - x,
-        "bessel_j" => |&[nu, x, ..]| xsf::bessel_j(nu, x),
-        "bessel_y" => |&[nu, x, ..]| xsf::bessel_y(nu, x),
+        "bessel_j" => by_order!(xsf::bessel_j0, xsf::bessel_j1, xsf::bessel_j),
+        "bessel_y" => by_order!(xsf::bessel_y0, xsf::bessel_y1, xsf::bessel_y),
         "hyp1f1" => |&[a, b, x, _]| xsf::hyp1f1(a, b, x),
         "ln_hyp1f1" => |&[a, b, x, _]| xsf::hyp1f1(a, b, x).ln(),
         "marcum_q" => |&[m, a, b, _]| 1.0 - xsf::chndtr(b * b, 2.0 * m, a * a),
@@ -56,12 +107,12 @@ fn xsf_form(name: &str) -> Option<Call> {
     })
 }
 
-/// Times as peers.cpp does: the best of up to 200 passes over all cases, in about 20 ms.
+/// Times as peers.cpp does: the best of up to 200 passes over all cases, in about 10 ms.
 fn run_here(call: Call, region: &Region) -> Run {
     let (call, start) = (black_box(call), Instant::now());
     let (mut values, mut best) = (vec![0.0; region.cases.len()], Duration::MAX);
     for pass in 0..200 {
-        if start.elapsed() > Duration::from_millis(if pass < 5 { 1000 } else { 20 }) {
+        if start.elapsed() > Duration::from_millis(if pass < 5 { 1000 } else { 10 }) {
             break;
         }
         let pass = Instant::now();
@@ -134,7 +185,8 @@ fn race(
     };
     let mut best: Vec<(f64, Option<Peer>)> = regions.iter().map(|_| (f64::MAX, None)).collect();
     for _ in 0..ROUNDS {
-        let mut peers = vec![("xsf", xsf_form(function.name).map(here).unwrap_or_default())];
+        let forms = rust_forms(function.name);
+        let mut peers: Vec<_> = forms.map(|(name, form)| (name, here(form))).collect();
         for (key, name) in NATIVE_PEERS {
             peers.push((name, run_native(program, key, &file)?));
         }
@@ -162,7 +214,7 @@ fn race(
     Ok(best)
 }
 
-pub fn measure(_: &Options) -> Result<Vec<Section>> {
+pub fn measure(options: &Options) -> Result<Vec<Section>> {
     let program = build_native_peers()?;
     let (mut typical, mut others, mut unrivalled) = (Vec::new(), Vec::new(), 0);
     let mut ln_ratios = Vec::new();
@@ -173,7 +225,7 @@ pub fn measure(_: &Options) -> Result<Vec<Section>> {
         if regions.is_empty() {
             continue;
         }
-        let is_headline = !["gamma", "erf"].contains(&function.family);
+        let is_headline = !["gamma", "gamma-inverse", "beta", "erf"].contains(&function.family);
         let results = race(&program, function, &regions)?;
         for (region, (ours, peer)) in regions.iter().zip(results) {
             let case = format!("`{}`, {}", function.name, region.name);
@@ -212,9 +264,15 @@ pub fn measure(_: &Options) -> Result<Vec<Section>> {
     );
     let method = "Each function runs over the typical cases of [accuracy.md](accuracy.md). A peer counts only if\n\
                   it meets the bound given there on every case. The peers are Boost.Math (with and without\n\
-                  promotion to long double), GSL and glibc, built with `-O2`, and the `xsf` crate.";
-    Ok(vec![Section {
+                  promotion to long double), GSL and glibc, built with `-O2`, and the `xsf` and `libm`\n\
+                  crates.";
+    let by_region = Section {
         summary,
         ..Section::new("Special functions", method, typical)
-    }])
+    };
+    Ok(vec![
+        by_region,
+        drawn::slices(options, &program)?,
+        drawn::marcum_inverses(&program)?,
+    ])
 }

@@ -4,11 +4,11 @@
 
 use std::f64::consts::{FRAC_2_PI, PI, TAU};
 
-use super::phasor::Phasor;
-use crate::elementary::hypot;
-use crate::scaled::Scaled;
+use crate::arithmetic::elementary::hypot;
+use crate::arithmetic::phasor::Phasor;
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::tables::bessel::DEBYE;
-use crate::wide::Wide;
 
 /// The expansions of I and K reach full accuracy from this s on.
 pub const VALID_FROM: f64 = 50.0;

@@ -3,13 +3,15 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, LN_2};
 
-use super::phasor::Phasor;
-use crate::elementary::{NEGLIGIBLE, nearest, polynomial, polynomials, series_tail, sin_pi};
+use crate::arithmetic::elementary::{
+    NEGLIGIBLE, nearest, polynomial, polynomials, series_tail, sin_pi,
+};
+use crate::arithmetic::phasor::Phasor;
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::gamma::gamma_wide;
-use crate::scaled::Scaled;
 use crate::tables::bessel::{HANKEL_P, HANKEL_Q, K_AMPLITUDE};
 use crate::tables::gamma::RECIPROCAL_GAMMA;
-use crate::wide::Wide;
 
 /// The fitted amplitudes hold from this x on.
 pub const FITTED_FROM: f64 = 1.0;
@@ -31,6 +33,17 @@ impl Equation {
         } else {
             -value
         }
+    }
+
+    /// Raises the pair at the orders `order` - 1 and `order` by `steps` (DLMF 10.6.1, 10.29.1).
+    #[inline(always)]
+    pub fn climb(self, start: (f64, f64), mut order: f64, steps: u32, x: f64) -> (f64, f64) {
+        let ((mut previous, mut current), scale) = (start, 2.0 / x);
+        for _ in 0..steps {
+            (previous, current) = (current, order * scale * current + self.signed(previous));
+            order += 1.0;
+        }
+        (previous, current)
     }
 }
 
@@ -155,14 +168,8 @@ pub fn hankel_amplitudes(mu: f64, x: f64) -> [Phasor; 2] {
 #[inline(always)]
 fn raise(equation: Equation, nu: f64, x: f64, start: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
     let steps = nu as u32;
-    let mut order = nu - f64::from(steps);
-    let (mut previous, mut current) = start(order);
-    let scale = 2.0 / x;
-    for _ in 0..=steps {
-        (previous, current) = (current, order * scale * current + equation.signed(previous));
-        order += 1.0;
-    }
-    (previous, current)
+    let order = nu - f64::from(steps);
+    equation.climb(start(order), order, steps + 1, x)
 }
 
 /// exp(x) K at the orders ν and ν + 1.

@@ -3,11 +3,16 @@
 use std::f64::consts::{FRAC_2_PI, LN_2};
 
 use super::low_order::{self, Equation, FITTED_FROM};
+use super::order_01::{I, IScaled, K, KScaled};
 use super::ratio::regular_ratio;
-use super::{debye, sign_at};
-use crate::elementary::sin_pi;
+use super::{debye, fitted_or, sign_at, small_order};
+use crate::arithmetic::elementary::sin_pi;
+use crate::arithmetic::kernel::Kernel;
+use crate::arithmetic::scaled::Scaled;
 use crate::gamma::ln_gamma_1p;
-use crate::scaled::Scaled;
+
+/// Above this, I₁ is a normal double, so its logarithm keeps every digit.
+const LEAST_NORMAL_ARGUMENT: f64 = 1e-300;
 
 /// The modified Bessel function of the first kind, I_ν(x), for real ν and x ≥ 0, or whole ν and
 /// any x.
@@ -16,7 +21,9 @@ use crate::scaled::Scaled;
 /// assert!((specfun::bessel_i(0.0, 1.0) - 1.2660658777520084).abs() < 1e-15);
 /// ```
 pub fn bessel_i(nu: f64, x: f64) -> f64 {
-    sign_at(nu, x) * first_kind(nu, x.abs(), 0.0).value()
+    fitted_or::<I<0>, I<1>>(nu, x, |nu, x| {
+        sign_at(nu, x) * first_kind(nu, x.abs(), 0.0).value()
+    })
 }
 
 /// exp(-|x|) I_ν(x), which stays in range as x grows. Its domain is that of [`bessel_i`].
@@ -25,7 +32,9 @@ pub fn bessel_i(nu: f64, x: f64) -> f64 {
 /// assert!((specfun::bessel_i_scaled(1.0, 1e10) - 3.989422803864723e-6).abs() < 1e-20);
 /// ```
 pub fn bessel_i_scaled(nu: f64, x: f64) -> f64 {
-    sign_at(nu, x) * first_kind(nu, x.abs(), x.abs()).value()
+    fitted_or::<IScaled<0>, IScaled<1>>(nu, x, |nu, x| {
+        sign_at(nu, x) * first_kind(nu, x.abs(), x.abs()).value()
+    })
 }
 
 /// ln I_ν(x), also where I overflows or underflows. It is NaN where [`bessel_i`] is negative.
@@ -49,7 +58,7 @@ pub fn ln_bessel_i(nu: f64, x: f64) -> f64 {
 /// assert!((specfun::bessel_k(0.0, 1.0) - 0.42102443824070834).abs() < 1e-15);
 /// ```
 pub fn bessel_k(nu: f64, x: f64) -> f64 {
-    second_kind(nu, x, 0.0).value()
+    fitted_or::<K<0>, K<1>>(nu, x, |nu, x| second_kind(nu, x, 0.0).value())
 }
 
 /// exp(x) K_ν(x), which stays in range as x grows, for real ν and x ≥ 0.
@@ -59,7 +68,7 @@ pub fn bessel_k(nu: f64, x: f64) -> f64 {
 /// assert!((specfun::bessel_k_scaled(0.5, 1e4) - closed_form).abs() < 1e-17);
 /// ```
 pub fn bessel_k_scaled(nu: f64, x: f64) -> f64 {
-    second_kind(nu, x, x).value()
+    fitted_or::<KScaled<0>, KScaled<1>>(nu, x, |nu, x| second_kind(nu, x, x).value())
 }
 
 /// ln K_ν(x), also where K overflows or underflows, for real ν and x ≥ 0.
@@ -103,13 +112,20 @@ fn first_kind_positive(nu: f64, x: f64, removed: f64) -> Scaled {
         f64::from(nu == 0.0).into()
     } else if x == f64::INFINITY {
         if removed == 0.0 { x } else { 0.0 }.into()
+    } else if nu == 0.0 && IScaled::<0>::covers(x) {
+        Scaled::new(IScaled::<0>::at(x), x - removed)
+    } else if nu == 1.0 && IScaled::<1>::covers(x) && x > LEAST_NORMAL_ARGUMENT {
+        Scaled::new(IScaled::<1>::at(x), x - removed)
+    } else if let Some((_, scaled)) = small_order::i_scaled_pair(nu, x) {
+        Scaled::new(scaled, x - removed)
     } else if is_debye_region(nu, x) {
         debye::modified(nu, x, removed).0
     } else if x * x < 8.0 * (nu + 1.0) {
         low_order::regular_series(Equation::Modified, nu, x).times_exp(-removed)
     } else {
         // The Wronskian, DLMF 10.28.2.
-        let (k, k_above) = low_order::k_pair(nu, x);
+        let (k, k_above) =
+            small_order::k_scaled_pair(nu + 1.0, x).unwrap_or_else(|| low_order::k_pair(nu, x));
         Scaled::new(
             1.0 / (x * (k_above + regular_ratio(nu, x) * k)),
             x - removed,
@@ -127,6 +143,8 @@ fn second_kind(nu: f64, x: f64, removed: f64) -> Scaled {
         f64::INFINITY.into()
     } else if x == f64::INFINITY {
         0.0.into()
+    } else if let Some((_, scaled)) = small_order::k_scaled_pair(nu, x) {
+        Scaled::new(scaled, removed - x)
     } else if is_debye_region(nu, x) {
         debye::modified(nu, x, removed).1
     } else if x < FITTED_FROM {

@@ -3,12 +3,13 @@
 use std::f64::consts::FRAC_2_PI;
 
 use super::low_order::{self, Equation, FITTED_FROM};
-use super::phasor::Phasor;
+use super::order_01::{J, Y};
 use super::ratio::gauss_fraction;
 use super::turning_point::{Offset, WIDTH};
-use super::{debye, sign_at};
-use crate::elementary::{cos_pi, sin_pi};
-use crate::scaled::Scaled;
+use super::{debye, fitted_or, sign_at, small_order};
+use crate::arithmetic::elementary::{cos_pi, sin_pi};
+use crate::arithmetic::phasor::Phasor;
+use crate::arithmetic::scaled::Scaled;
 
 /// Above this order the uniform expansions take over from the recurrence.
 const LARGE_ORDER: f64 = 50.0;
@@ -41,7 +42,9 @@ impl Kind {
 /// assert!((specfun::bessel_j(0.5, x) - closed_form).abs() < 1e-15);
 /// ```
 pub fn bessel_j(nu: f64, x: f64) -> f64 {
-    sign_at(nu, x) * any_order(Kind::J, nu, x.abs()).value()
+    fitted_or::<J<0>, J<1>>(nu, x, |nu, x| {
+        sign_at(nu, x) * any_order(Kind::J, nu, x.abs()).value()
+    })
 }
 
 /// The Bessel function of the second kind, Y_ν(x), for real ν and x ≥ 0.
@@ -52,7 +55,7 @@ pub fn bessel_j(nu: f64, x: f64) -> f64 {
 /// assert!((specfun::bessel_y(0.0, 1.0) - 0.08825696421567696).abs() < 1e-15);
 /// ```
 pub fn bessel_y(nu: f64, x: f64) -> f64 {
-    any_order(Kind::Y, nu, x).value()
+    fitted_or::<Y<0>, Y<1>>(nu, x, |nu, x| any_order(Kind::Y, nu, x).value())
 }
 
 /// J for x ≥ 0, also where it is out of range.
@@ -105,11 +108,19 @@ fn positive_order(kind: Kind, nu: f64, x: f64) -> Scaled {
     if nu > LARGE_ORDER {
         return large_order(kind, nu, x);
     }
+    let quick = match kind {
+        Kind::J => small_order::j(nu, x),
+        Kind::Y => small_order::y_pair(nu, x).map(|pair| pair.1),
+    };
+    if let Some(value) = quick {
+        return value.into();
+    }
     match kind {
         Kind::J if x * x < 2.0 * (nu + 1.0) => low_order::regular_series(Equation::Ordinary, nu, x),
         Kind::J if x < nu => {
             // The Wronskian, DLMF 10.5.5.
-            let (y, y_above) = low_order::hankel_pair(nu, x, |h| h.im);
+            let (y, y_above) = small_order::y_pair(nu + 1.0, x)
+                .unwrap_or_else(|| low_order::hankel_pair(nu, x, |h| h.im));
             let ratio = gauss_fraction(Equation::Ordinary, nu, x);
             (FRAC_2_PI / (x * (ratio * y - y_above))).into()
         }

@@ -2,8 +2,10 @@
 
 use super::low_order::Equation;
 use super::modified::{bessel_k_scaled, first_kind, reflected_part};
-use super::sign_at;
-use crate::elementary::continued_fraction;
+use super::order_01::IRatio;
+use super::{out_of_line, sign_at, small_order};
+use crate::arithmetic::elementary::continued_fraction;
+use crate::arithmetic::kernel::Kernel;
 
 /// The ratio I_(ν+1)(x)/I_ν(x), also where both overflow or underflow.
 ///
@@ -13,6 +15,14 @@ use crate::elementary::continued_fraction;
 /// assert!((specfun::bessel_i_ratio(-0.5, 2.0) - 2f64.tanh()).abs() < 1e-15);
 /// ```
 pub fn bessel_i_ratio(nu: f64, x: f64) -> f64 {
+    if nu == 0.0 && IRatio::covers(x) {
+        IRatio::at(x)
+    } else {
+        out_of_line(any_ratio, nu, x)
+    }
+}
+
+fn any_ratio(nu: f64, x: f64) -> f64 {
     if sign_at(nu, x).is_nan() || nu.is_nan() || nu == f64::NEG_INFINITY {
         f64::NAN
     } else if x < 0.0 {
@@ -29,7 +39,9 @@ pub fn bessel_i_ratio(nu: f64, x: f64) -> f64 {
 /// The ratio for ν > -1 and finite x ≥ 0.
 #[inline]
 pub(super) fn regular_ratio(nu: f64, x: f64) -> f64 {
-    if (1.0..36.0).contains(&x) && nu < 100.0 {
+    if let Some((at, above)) = small_order::i_scaled_pair(nu + 1.0, x) {
+        above / at
+    } else if (1.0..36.0).contains(&x) && nu < 100.0 {
         backward_recurrence(nu, x)
     } else if x <= nu + 1.0 || x < 1.0 {
         gauss_fraction(Equation::Modified, nu, x)

@@ -4,8 +4,8 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::low_order::{FITTED_FROM, hankel_amplitudes, k_amplitudes};
 use super::ordinary::Kind;
-use super::phasor::Phasor;
-use crate::elementary::{NEGLIGIBLE, atanh_tail, polynomial, polynomials};
+use crate::arithmetic::elementary::{NEGLIGIBLE, atanh_tail, polynomial, polynomials};
+use crate::arithmetic::phasor::Phasor;
 use crate::tables::bessel::OLVER;
 
 /// Debye's expansions reach full accuracy from this ξ on.

@@ -2,12 +2,15 @@
 
 use super::Problem;
 use super::estimate::Real;
+use crate::arithmetic::elementary::{NEGLIGIBLE, cos_pi};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::bessel::scaled_bessel_j;
-use crate::elementary::{NEGLIGIBLE, cos_pi};
 use crate::gamma::scaled_gamma;
 use crate::pochhammer::gamma_ratio;
-use crate::scaled::Scaled;
-use crate::wide::Wide;
+
+/// Beyond this, a phase is rounded by more than a correction of first order can put back.
+const MOST_PHASE: f64 = 1e13;
 
 /// DLMF 13.7.2: an exponential part and an algebraic one.
 pub fn large_x(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
@@ -70,27 +73,35 @@ pub fn large_b(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
 
 /// Tricomi's series in Bessel functions (Abramowitz and Stegun 13.3.7), if its terms fall quickly.
 ///
-/// The phase 2√(κx) of those functions is rounded, so `max_phase` bounds the error.
-pub fn large_negative_a(Problem { a, b, x, shift }: Problem, max_phase: f64) -> Option<Scaled> {
+/// Their argument 2√(κx) is a large phase, so its rounding is put back by DLMF 10.6.2.
+pub fn large_negative_a(Problem { a, b, x, shift }: Problem) -> Option<Scaled> {
     let kappa = 0.5 * b - a.hi;
     let (root, ratio) = (kappa.sqrt() * x.sqrt(), 0.5 * x.sqrt() / kappa.sqrt());
     if !(kappa > 2e3
-        && 2.0 * root < max_phase
+        && 2.0 * root < MOST_PHASE
         && x * ratio < 12.0
         && b.abs() < 0.01 * kappa
         && b.abs() * ratio * ratio < 2.0)
     {
         return None;
     }
-    let bessel = |n: f64| scaled_bessel_j(b + (n - 1.0), 2.0 * root);
+    let lost = 2.0 * ((-a + 0.5 * b).sqrt() * Wide::from(x).sqrt() - root).hi;
+    let mut above = scaled_bessel_j(b - 1.0, 2.0 * root);
+    // To be called for n = 0, 1, 2, ... in turn.
+    let mut bessel = |n: f64| {
+        let at = std::mem::replace(&mut above, scaled_bessel_j(b + n, 2.0 * root));
+        at * (1.0 + lost * (b + (n - 1.0)) / (2.0 * root)) + above * -lost
+    };
     let mut weights = [0.0, 1.0, 0.0];
     let mut sum = bessel(0.0);
+    bessel(1.0); // Its weight is 0.
     for n in (2..120).map(f64::from) {
         let next = ratio * ((n + b - 2.0) * ratio * weights[1] - 0.5 * x * weights[0]) / n;
         weights = [weights[1], weights[2], next];
         sum = sum + bessel(n) * next;
         if weights.iter().all(|weight| weight.abs() < NEGLIGIBLE) {
             let lead = scaled_gamma(b.into()) * Scaled::power(root, 1.0 - b);
+            let lead = lead.times_exp((1.0 - b) * lost / (2.0 * root));
             return Some((lead * sum).times_exp(0.5 * x - shift));
         }
     }

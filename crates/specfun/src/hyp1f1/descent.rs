@@ -5,12 +5,16 @@
 
 use super::estimate::{Estimate, Real};
 use super::{Problem, series};
-use crate::elementary::{is_pole, nearest};
-use crate::scaled::Scaled;
-use crate::wide::Wide;
+use crate::arithmetic::elementary::{is_pole, nearest};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 
 const MAX_STEPS: f64 = 4e6;
 
+/// A step in a divides by b - a, so the first one starts at least this far from a = b.
+const LEAST_GAP: f64 = 0.25;
+
+/// Lowers a at a b where that is stable, and then lowers b.
 pub fn from_benign_start<T: Real>(problem: Problem) -> Option<Estimate<T>> {
     let Problem { a, b, x, .. } = problem;
     // A polynomial has no exponential part, so a can fall at its own b, unless that is tiny.
@@ -19,6 +23,15 @@ pub fn from_benign_start<T: Real>(problem: Problem) -> Option<Estimate<T>> {
         (_, true) if is_pole(b) || x > -a.hi && b < -0.5 => b,
         _ => 0.5,
     };
+    from_b_above(problem, lowest_b)
+}
+
+/// Lowers a alone, which is also stable while b is far below both a and x.
+pub fn at_own_b<T: Real>(problem: Problem) -> Option<Estimate<T>> {
+    from_b_above(problem, problem.b)
+}
+
+fn from_b_above<T: Real>(Problem { a, b, x, .. }: Problem, lowest_b: f64) -> Option<Estimate<T>> {
     let b_steps = (lowest_b - b).ceil().max(0.0);
     let top_b = Wide::sum(b, b_steps);
     // The quadratures are only as accurate as a double, and need a positive a.
@@ -26,7 +39,8 @@ pub fn from_benign_start<T: Real>(problem: Problem) -> Option<Estimate<T>> {
     let a_steps = if by_quadrature {
         (1.0 - a.hi).floor()
     } else {
-        nearest(-a.hi)
+        let steps = nearest(-a.hi);
+        steps - f64::from((top_b - a - steps).hi.abs() < LEAST_GAP && !a.is_pole())
     }
     .max(0.0);
     if !(1.0..=MAX_STEPS).contains(&(a_steps + b_steps)) {

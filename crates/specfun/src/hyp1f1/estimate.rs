@@ -2,8 +2,21 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use crate::scaled::Scaled;
-use crate::wide::Wide;
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
+
+/// The error accepted where M is flat, in eps of M. The estimates run to about twice the real
+/// error, so this and the next leave room under the crate's bound of 32 max(1, cond).
+const FLAT_ERROR: f64 = 12.0;
+/// The further error accepted, in eps of x dM/dx. Rounding x alone costs half of one.
+const SLOPE_ERROR: f64 = 5.0;
+/// Their sum is capped at this many eps of M, 4.4e-13, as a dearer method can then do better.
+const MOST_ERROR: f64 = 2e3;
+/// At a zero of M the cap admits nothing, so this many eps of x dM/dx always pass: a small share
+/// of what rounding x would cost.
+const ERROR_AT_ZERO: f64 = 1e-3;
+/// With fewer correct digits than this, a value says nothing of how much has cancelled.
+const ROUGH: f64 = 1e-2;
 
 /// The arithmetic that the series and the recurrences run in.
 pub trait Real:
@@ -61,13 +74,20 @@ impl<T: Real> Estimate<T> {
         }
     }
 
+    /// Whether some digits are right, so that twice the precision is sure to be enough.
+    pub fn is_roughly_right(self) -> bool {
+        self.error < ROUGH * self.value.rounded().abs()
+    }
+
     /// exp(-shift) M, if the error is of the order that rounding x would cause and is also small
     /// outright. At a zero of M no relative error is small, so the first must hold with room.
     #[inline]
     pub fn accepted(self, shift: f64) -> Option<Scaled> {
         let value = self.value.rounded();
         let slope = (self.slope.rounded() - shift * value).abs();
-        let allowed = (12.0 * value.abs() + 5.0 * slope).min(2e3 * value.abs()) + 1e-3 * slope;
+        let allowed = (FLAT_ERROR * value.abs() + SLOPE_ERROR * slope)
+            .min(MOST_ERROR * value.abs())
+            + ERROR_AT_ZERO * slope;
         (self.error <= allowed * f64::EPSILON && allowed.is_finite()).then(|| {
             if self.twos == 0.0 {
                 Scaled::new(value, -shift)

@@ -6,16 +6,20 @@ mod asymptotic;
 mod descent;
 mod estimate;
 mod positive;
+mod saddle;
 mod series;
 mod split;
 mod terms;
 
+use crate::arithmetic::elementary::is_pole;
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::chi_mean::chi_mean_deficit;
-use crate::elementary::is_pole;
 use crate::pochhammer::pochhammer;
-use crate::scaled::Scaled;
-use crate::wide::Wide;
-use estimate::Real;
+use estimate::{Estimate, Real};
+
+/// Below this b, a recurrence from b > 0 or a series past k = -b costs more than a failed shortcut.
+const FAR_NEGATIVE_B: f64 = -300.0;
 
 /// Kummer's confluent hypergeometric function ₁F₁(a; b; x) = Σ (a)ₖ xᵏ/((b)ₖ k!), for real
 /// arguments.
@@ -130,6 +134,7 @@ fn solve(a: Wide, b: f64, x: f64) -> Option<Scaled> {
     direct
         .by_series_if::<f64>(a.is_pole() || first_term < 2.0)
         .or_else(|| direct.by_series_if::<Wide>(first_term < 15.0 && b < -1e3))
+        .or_else(|| direct.above_far_negative_b())
         .or_else(|| kummer.solve())
         .or_else(|| direct.by_series::<Wide>())
 }
@@ -140,16 +145,37 @@ impl Problem {
         let Self { a, b, x, .. } = self;
         // Here the series loses under half of a double-double, and is shorter than a recurrence.
         let is_mild = a.hi.abs() > 60.0 && (a.hi * x).abs() < 300.0 + 15.0 * b.abs();
-        self.by_expansion()
-            .or_else(|| self.by_series_if::<f64>(a.hi > 0.0 || !series::is_long(a, b, x)))
-            .or_else(|| self.by_series_if::<Wide>(is_mild))
+        if let Some(value) = self.by_expansion().or_else(|| saddle::loop_integral(self)) {
+            return Some(value);
+        }
+        let plain = (a.hi > 0.0 || !series::is_long(a, b, x))
+            .then(|| series::sum::<f64>(a, b.into(), x))
+            .flatten();
+        let is_near_miss = || b < FAR_NEGATIVE_B && plain.is_some_and(Estimate::is_roughly_right);
+        plain
+            .and_then(|sum| sum.accepted(self.shift))
+            .or_else(|| self.by_series_if::<Wide>(is_mild || is_near_miss()))
             .or_else(|| split::regular_plus_singular(self))
             .or_else(|| split::truncated_polynomial(self))
-            .or_else(|| asymptotic::large_negative_a(self, 2e3))
+            .or_else(|| asymptotic::large_negative_a(self))
             .or_else(|| self.by_descent::<f64>())
             .or_else(|| self.by_descent::<Wide>())
             .or_else(|| self.by_series::<Wide>())
-            .or_else(|| asymptotic::large_negative_a(self, 1e13))
+    }
+
+    /// For b < x < 0, the methods whose cost does not grow with b.
+    fn above_far_negative_b(self) -> Option<Scaled> {
+        let Self { a, b, x, shift } = self;
+        if b >= x.min(FAR_NEGATIVE_B) {
+            None
+        } else if a.hi >= -0.5 {
+            self.by_series::<f64>().or_else(|| self.by_series::<Wide>())
+        } else if a.hi > b - x {
+            let plain = descent::at_own_b::<f64>(self)?.accepted(shift);
+            plain.or_else(|| descent::at_own_b::<Wide>(self)?.accepted(shift))
+        } else {
+            None
+        }
     }
 
     /// The methods whose cost does not grow, where the series would be long.

@@ -5,11 +5,11 @@ use std::f64::consts::TAU;
 use super::Problem;
 use super::series::is_long;
 use super::terms::{highest_peak, level_points, term};
-use crate::elementary::{NEGLIGIBLE, hypot, ln_gap};
+use crate::arithmetic::elementary::{NEGLIGIBLE, hypot, ln_gap};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::gamma::{scaled_gamma, stirling_remainder};
 use crate::pochhammer::gamma_ratio;
-use crate::scaled::Scaled;
-use crate::wide::Wide;
 
 /// The series as the integral of its terms over k, when they form a bell far from k = 0.
 /// The trapezoid rule takes about 30 nodes, however wide the bell is.

@@ -3,13 +3,16 @@
 use std::f64::consts::LN_2;
 
 use super::estimate::{Estimate, Real};
-use super::terms::highest_peak;
-use crate::elementary::{NEGLIGIBLE, is_pole};
+use super::terms::{highest_peak, ln_rest_past_valley};
+use crate::arithmetic::elementary::{NEGLIGIBLE, is_pole};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::gamma::digamma;
-use crate::scaled::Scaled;
-use crate::wide::Wide;
 
 const MAX_TERMS: f64 = 2e6;
+
+/// For b < x < 0, a hump this many terms past the valley cancels beyond double-double.
+const ALTERNATING_HUMP: f64 = 1e3;
 
 /// A running sum is scaled down once it passes this.
 const LARGE: f64 = 1e100;
@@ -162,7 +165,8 @@ fn add_terms<T: Real>(
 fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
     let last = if a.is_pole() { -a.hi } else { f64::INFINITY };
     let still_grows = ((a.hi + MAX_TERMS) / (b.hi + MAX_TERMS) * x).abs() > MAX_TERMS;
-    if last > MAX_TERMS && still_grows {
+    let has_valley = b.hi < x && x < 0.0;
+    if last > MAX_TERMS && still_grows && !has_valley {
         return None;
     }
     let (mut term, twos) = first_term::<T>(a, b, x);
@@ -193,8 +197,11 @@ fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
             // The terms can rise again, after a tiny a + k or towards a tiny b + k.
             let (place, ln_size) = highest_peak(a, b.hi, x, k, f64::INFINITY);
             let ln_floor = (NEGLIGIBLE * T::UNIT * sum.error).ln() + sum.twos * LN_2;
-            if ln_size < ln_floor {
+            let cancels = || ln_rest_past_valley(a, b.hi, x, k).is_some_and(|ln| ln < ln_floor);
+            if ln_size < ln_floor || cancels() {
                 break;
+            } else if has_valley && !a.is_pole() && place > x - b.hi + ALTERNATING_HUMP {
+                return None;
             } else if place > MAX_TERMS || ln_size.is_nan() {
                 return None;
             }

@@ -3,9 +3,9 @@
 use super::estimate::Real;
 use super::terms::{ln_gamma_wide, term};
 use super::{Problem, solve};
-use crate::elementary::{is_pole, parity};
-use crate::scaled::Scaled;
-use crate::wide::Wide;
+use crate::arithmetic::elementary::{is_pole, parity};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 
 const MAX_DEPTH: u32 = 1 << 22;
 

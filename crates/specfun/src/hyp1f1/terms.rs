@@ -1,12 +1,12 @@
 //! The terms (a)ₖ xᵏ/((b)ₖ k!) of Kummer's series as a function of k: their peaks and sizes.
 
-use crate::elementary::{hypot, nearest};
+use crate::arithmetic::elementary::{hypot, nearest};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::gamma::{
     LN_SQRT_TAU, STIRLING_FROM, ln_gamma, scaled_gamma, sin_pi_wide, stirling_remainder,
 };
 use crate::pochhammer::gamma_ratio;
-use crate::scaled::Scaled;
-use crate::wide::Wide;
 
 /// The roots of (a + k) x = (b + k)(k + 1), where neighbouring terms are equal; the larger first.
 /// They are NaN if complex.
@@ -20,21 +20,38 @@ pub fn level_points(a: f64, b: f64, x: f64) -> [f64; 2] {
     [far.max(near), far.min(near)]
 }
 
-/// The place and log size of the largest term at a peak between `from` and `to`, both excluded.
-pub fn highest_peak(a: Wide, b: f64, x: f64, from: f64, to: f64) -> (f64, f64) {
-    let to = if a.is_pole() { to.min(1.0 - a.hi) } else { to };
-    let ln_rising = |z: Wide, k: f64| {
+/// The log size of the k-th term, for whole k.
+fn ln_term(a: Wide, b: f64, x: f64, k: f64) -> f64 {
+    let ln_rising = |z: Wide| {
         let start = if z.hi + k < 0.5 { -z + (1.0 - k) } else { z };
         gamma_ratio(start, k.into()).abs().ln()
     };
-    let ln_term =
-        |k| ln_rising(a, k) - ln_rising(b.into(), k) + k * x.abs().ln() - ln_gamma(k + 1.0);
+    ln_rising(a) - ln_rising(b.into()) + k * x.abs().ln() - ln_gamma(k + 1.0)
+}
+
+/// For b < x < 0, the log size of what the terms after the k-th add, if they are falling there.
+///
+/// They fall until about the (x - b)-th, then rise to a hump that cancels down to the part of M
+/// in x¹⁻ᵇ (DLMF 13.2.42). That part is exp(x) M(1 - a, 2 - b, -x) times the term at k = 1 - b.
+pub fn ln_rest_past_valley(a: Wide, b: f64, x: f64, k: f64) -> Option<f64> {
+    let valley = (x - b).floor();
+    (x < 0.0 && k < valley && !a.is_pole()).then(|| {
+        let ln_kummer_bound = -(1.0 + a.hi.abs()) * (-x / b).ln_1p();
+        let singular = term(a, b, -x, Wide::sum(1.0, -b), x).abs().ln() + ln_kummer_bound;
+        let before = highest_peak(a, b, x, k, valley).1;
+        before.max(singular).max(ln_term(a, b, x, valley))
+    })
+}
+
+/// The place and log size of the largest term at a peak between `from` and `to`, both excluded.
+pub fn highest_peak(a: Wide, b: f64, x: f64, from: f64, to: f64) -> (f64, f64) {
+    let to = if a.is_pole() { to.min(1.0 - a.hi) } else { to };
     let ([p, q], [r, s]) = (level_points(a.hi, b, x), level_points(a.hi, b, -x));
     [p, q, r, s, nearest(-b), -a.hi - 1.0]
         .map(|k| k.floor() + 1.0)
         .into_iter()
         .filter(|&k| k > from && k < to)
-        .map(|k| (k, ln_term(k)))
+        .map(|k| (k, ln_term(a, b, x, k)))
         .fold((from, f64::NEG_INFINITY), |best, peak| {
             if peak.1 <= best.1 { best } else { peak }
         })

@@ -12,4 +12,6 @@ pub mod gamma;
 #[rustfmt::skip]
 pub mod bessel;
 #[rustfmt::skip]
+pub mod bessel_01;
+#[rustfmt::skip]
 pub mod incomplete_gamma;

@@ -33,7 +33,10 @@ macro_rules! functions {
 }
 
 pub const FUNCTIONS: &[Function] = functions! {
-    "gamma", 8.0: gamma(x), ln_gamma(x), digamma(x), pochhammer(x, a), gamma_p(a, x), gamma_q(a, x);
+    "gamma", 8.0: gamma(x), ln_gamma(x), digamma(x), trigamma(x), pochhammer(x, a),
+        gamma_p(a, x), gamma_q(a, x);
+    "gamma-inverse", 8.0: gamma_p_inv(a, p), gamma_q_inv(a, q);
+    "beta", 8.0: beta_p(a, b, x), beta_q(a, b, x), beta_p_inv(a, b, p), beta_q_inv(a, b, q);
     "erf", 8.0: erf(x), erfc(x), erfcx(x), gaussian_q(x), ln_gaussian_q(x), gaussian_q_inv(p);
     "bessel-i", 8.0: bessel_i(nu, x), bessel_i_scaled(nu, x), ln_bessel_i(nu, x),
         bessel_i_ratio(nu, x);

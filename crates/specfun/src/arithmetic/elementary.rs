@@ -1,5 +1,6 @@
 //! Elementary pieces that `std` lacks, or reaches only through a library call.
 
+use super::lanes::Lanes;
 use crate::tables::elementary::{ATANH_TAIL, SIN_PI};
 
 /// The relative size below which a term no longer changes a sum.
@@ -8,9 +9,20 @@ pub const NEGLIGIBLE: f64 = f64::EPSILON / 4.0;
 /// From here on every double is a whole number.
 pub const ALL_WHOLE: f64 = 1.0 / f64::EPSILON;
 
-/// Σ cₖ xᵏ. Two chains in x² halve the latency; c₀ goes in last, for the least rounding.
+/// Σ cₖ xᵏ.
 #[inline(always)]
-pub fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
+pub fn polynomial<L: Lanes, const N: usize>(x: L, coefficients: &[f64; N]) -> L {
+    let mut spread = [x; N];
+    for (lanes, &coefficient) in spread.iter_mut().zip(coefficients) {
+        *lanes = x.constant(coefficient);
+    }
+    polynomial_by_lane(x, &spread)
+}
+
+/// The same where each lane has its own coefficients. Two chains in x² halve the latency; c₀ goes
+/// in last, for the least rounding.
+#[inline(always)]
+pub fn polynomial_by_lane<L: Lanes, const N: usize>(x: L, coefficients: &[L; N]) -> L {
     let square = x * x;
     let mut chains = [coefficients[N - 2], coefficients[N - 1]];
     let mut next = N - 2;

@@ -1,22 +1,15 @@
 //! The Marcum functions solved for each of their arguments.
-//!
-//! Each solves ln(tail/p) = 0 in the smaller tail, which is the one known to full relative accuracy.
 
+use super::tails::{ln_marcum_density, marcum_tail};
+use crate::arithmetic::elementary::hypot;
 use crate::bessel::bessel_i_ratio;
-use crate::elementary::hypot;
-use crate::erf::gaussian_q_inv;
-use crate::incomplete_gamma::Tail;
-use crate::marcum::{ln_marcum_density, marcum_tail};
-use crate::root::increasing_root;
+use crate::incomplete::gamma::Tail;
+use crate::incomplete::target::{HALLEY_TOLERANCE, Target, halley, solve, steepened};
 
-/// Halley's step from a gap in ln p below this leaves about its cube, which is rounding.
-const HALLEY_TOLERANCE: f64 = 1e-5;
-/// The same for a step whose slope is a difference quotient.
+/// A step whose slope is a difference quotient leaves only rounding from a gap in ln p below this.
 const SECANT_TOLERANCE: f64 = 1e-11;
 /// That quotient spans this share of the law's width, or at least a few ulps.
 const DIFFERENCE: f64 = 1e-6;
-/// Beyond this, Halley's correction to the slope is no longer a small one, and is left out.
-const MOST_BEND: f64 = 0.5;
 /// Where a normal approximation puts the root below 0, start at this share of its natural scale.
 const LEAST_START: f64 = 0.1;
 
@@ -73,46 +66,18 @@ pub fn marcum_p_inv_m(a: f64, b: f64, p: f64) -> f64 {
     Target::new(Tail::Lower, p, b, a).map_or(f64::NAN, |target| target.order(a, b))
 }
 
-/// A probability of at most ½, and its tail.
-#[derive(Clone, Copy)]
-struct Target {
-    tail: Tail,
-    p: f64,
-    /// 1 for the upper tail, which grows with m and a, and -1 for the lower.
-    sign: f64,
-}
-
+/// The upper tail, whose sign is 1, grows with m and a.
 impl Target {
     fn new(tail: Tail, p: f64, positive: f64, non_negative: f64) -> Option<Self> {
-        let is_upper = (tail == Tail::Upper) == (p <= 0.5);
         let is_finite = positive.max(non_negative) < f64::INFINITY;
-        ((0.0..=1.0).contains(&p) && positive > 0.0 && non_negative >= 0.0 && is_finite).then(
-            || Self {
-                tail: if is_upper { Tail::Upper } else { Tail::Lower },
-                p: p.min(1.0 - p),
-                sign: if is_upper { 1.0 } else { -1.0 },
-            },
-        )
+        Self::smaller(tail, p).filter(|_| positive > 0.0 && non_negative >= 0.0 && is_finite)
     }
 
     /// ln(tail/p), and ln(tail).
     fn gap(self, m: f64, a: f64, b: f64) -> (f64, f64) {
         let mass = marcum_tail(self.tail, m, a, b);
-        let (ratio, ln_mass) = (mass.value() / self.p, mass.ln());
-        let is_exact = ratio.is_normal() && self.p.is_normal();
-        (
-            if is_exact {
-                ratio.ln()
-            } else {
-                ln_mass - self.p.ln()
-            },
-            ln_mass,
-        )
-    }
-
-    /// Standard deviations by which b lies above the bulk of the law.
-    fn score(self) -> f64 {
-        self.sign * gaussian_q_inv(self.p)
+        let ln_mass = mass.ln();
+        (self.ln_excess(mass.value(), || ln_mass), ln_mass)
     }
 
     fn threshold(self, m: f64, a: f64) -> f64 {
@@ -173,13 +138,7 @@ impl Target {
             let elasticity = 2.0 + a * (b * bessel_i_ratio(m, a * b) - a);
             halley(self.sign * gap, slope, elasticity - self.sign * slope)
         };
-        // Near a = 0 the gap itself is small, so it says little about the relative error.
-        let relative = |a: f64| {
-            let (value, slope) = equation(a);
-            let scale = if slope > 0.0 { slope.min(1.0) } else { 1.0 };
-            (value / scale, slope / scale)
-        };
-        solve(relative, start, HALLEY_TOLERANCE)
+        solve(|a| steepened(equation(a)), start, HALLEY_TOLERANCE)
     }
 
     fn order(self, a: f64, b: f64) -> f64 {
@@ -199,21 +158,4 @@ impl Target {
         };
         solve(equation, start.min(f64::MAX), SECANT_TOLERANCE)
     }
-}
-
-/// Bends the slope so that Newton's step becomes Halley's. `curvature` is d ln(slope)/d ln x.
-fn halley(value: f64, slope: f64, curvature: f64) -> (f64, f64) {
-    let bend = value * curvature / (2.0 * slope);
-    (
-        value,
-        if bend.abs() < MOST_BEND {
-            slope * (1.0 - bend)
-        } else {
-            slope
-        },
-    )
-}
-
-fn solve(equation: impl FnMut(f64) -> (f64, f64), start: f64, tolerance: f64) -> f64 {
-    increasing_root(equation, start, f64::INFINITY, tolerance).unwrap_or(f64::NAN)
 }

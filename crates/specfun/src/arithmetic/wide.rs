@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use crate::elementary::{is_pole, is_whole};
+use crate::arithmetic::elementary::{is_pole, is_whole};
 
 /// The unevaluated sum `hi + lo`, where `hi` is that sum rounded.
 #[derive(Clone, Copy, Debug)]
@@ -11,10 +11,13 @@ pub struct Wide {
     pub lo: f64,
 }
 
+/// Keeps the sign, the exponent and the leading 26 bits of a double.
+pub const UPPER_HALF: u64 = u64::MAX << 27;
+
 /// The leading 26 bits and the other 27, whose products are exact but for the smallest.
 #[inline]
-fn halves(x: f64) -> (f64, f64) {
-    let upper = f64::from_bits(x.to_bits() & (u64::MAX << 27));
+const fn halves(x: f64) -> (f64, f64) {
+    let upper = f64::from_bits(x.to_bits() & UPPER_HALF);
     (upper, x - upper)
 }
 
@@ -23,6 +26,17 @@ impl Wide {
         hi: std::f64::consts::LN_2,
         lo: 2.3190468138462996e-17,
     };
+
+    pub const PI: Self = Self {
+        hi: std::f64::consts::PI,
+        lo: 1.2246467991473532e-16,
+    };
+
+    /// This times a power of two, as a head whose products with 27 bits are exact, and the rest.
+    pub const fn for_reduction(self, scale: f64) -> (f64, f64) {
+        let (head, rest) = halves(self.hi);
+        (head * scale, (rest + self.lo) * scale)
+    }
 
     /// a + b, exactly.
     #[inline]

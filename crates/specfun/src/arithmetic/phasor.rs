@@ -1,9 +1,9 @@
 //! Complex products, which add angles without rounding their sum.
 
 use std::f64::consts::FRAC_1_SQRT_2;
-use std::ops::Mul;
+use std::ops::{Add, Mul};
 
-use crate::elementary::{cos_pi, nearest, sin_pi};
+use super::elementary::{cos_pi, nearest, sin_pi};
 
 #[derive(Clone, Copy)]
 pub struct Phasor {
@@ -49,5 +49,23 @@ impl Mul for Phasor {
             re: self.re * other.re - self.im * other.im,
             im: self.re * other.im + self.im * other.re,
         }
+    }
+}
+
+impl Mul<f64> for Phasor {
+    type Output = Self;
+    #[inline]
+    fn mul(self, scale: f64) -> Self {
+        let (re, im) = (self.re * scale, self.im * scale);
+        Self { re, im }
+    }
+}
+
+impl Add for Phasor {
+    type Output = Self;
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        let (re, im) = (self.re + other.re, self.im + other.im);
+        Self { re, im }
     }
 }

@@ -5,13 +5,13 @@
 
 use std::f64::consts::{LN_2, PI};
 
+use crate::arithmetic::elementary::{NEGLIGIBLE, hypot, ln_gap, polynomial, series_tail};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::bessel::debye;
-use crate::elementary::{NEGLIGIBLE, hypot, ln_gap, polynomial, series_tail};
 use crate::erf::erfcx;
 use crate::gamma::{LN_SQRT_TAU, ln_gamma_1p};
-use crate::incomplete_gamma::{Tail, gamma_q, poisson, upper_over_poisson};
-use crate::scaled::Scaled;
-use crate::wide::Wide;
+use crate::incomplete::gamma::{Tail, gamma_q, poisson, upper_over_poisson};
 
 /// From this curvature on, the integrand is negligible where the loop meets the branch cut.
 const SHARP_PEAK: f64 = 20.0;

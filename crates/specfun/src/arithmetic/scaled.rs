@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul};
 
-use crate::wide::Wide;
+use crate::arithmetic::wide::Wide;
 
 /// `factor · exp(exponent)`.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +69,9 @@ impl Scaled {
     /// The value times exp(shift).
     #[inline]
     pub fn times_exp(self, shift: f64) -> Self {
+        if shift == 0.0 {
+            return self;
+        }
         let moved = Self::exp(Wide::sum(self.exponent, shift));
         Self::new(self.factor * moved.factor, moved.exponent)
     }

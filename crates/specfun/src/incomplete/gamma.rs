@@ -2,15 +2,17 @@
 
 use std::f64::consts::TAU;
 
-use crate::elementary::{continued_fraction, ln_gap, polynomial, polynomials, series_tail};
+use crate::arithmetic::elementary::{
+    continued_fraction, ln_gap, polynomial, polynomials, series_tail,
+};
+use crate::arithmetic::scaled::Scaled;
+use crate::arithmetic::wide::Wide;
 use crate::erf::erfcx;
 use crate::gamma::{gamma_wide, reciprocal_gamma_excess, stirling_remainder};
-use crate::scaled::Scaled;
 use crate::tables::incomplete_gamma::TEMME;
-use crate::wide::Wide;
 
 /// Above this order the series and the continued fraction are long near x = a.
-const LARGE_ORDER: f64 = 30.0;
+pub(super) const LARGE_ORDER: f64 = 30.0;
 
 /// One side of a distribution.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +29,16 @@ impl Tail {
             probability
         } else {
             1.0 - probability
+        }
+    }
+
+    /// The same for a probability that may be out of range.
+    #[inline]
+    pub(crate) fn given_scaled(self, known: Tail, probability: Scaled) -> Scaled {
+        if self == known {
+            probability
+        } else {
+            (1.0 - probability.value().min(1.0)).into()
         }
     }
 }
@@ -62,26 +74,24 @@ fn gamma_tail(tail: Tail, a: f64, x: f64) -> f64 {
             f64::NAN
         };
     }
-    if a > LARGE_ORDER && (0.5 * a..=2.0 * a).contains(&x) {
-        let smaller = if x < a { Tail::Lower } else { Tail::Upper };
-        tail.given(smaller, smaller_tail_near_mean(a, x))
-    } else if x >= 1.1 * a.max(1.0) {
-        tail.given(Tail::Upper, poisson_times(a, x, upper_over_poisson(a, x)))
-    } else if a < 1.0 && tail == Tail::Upper {
-        upper_at_small_order(a, x)
-    } else {
-        let series = 1.0 + series_tail(|k| x / (a + k)); // DLMF 8.7.1
-        tail.given(Tail::Lower, poisson_times(a, x, series).min(1.0))
-    }
+    mass_given_weight(tail, a, x, || poisson(a, x))
+        .value()
+        .min(1.0)
 }
 
+/// The probability of `tail` for finite a, x > 0, where `weight` gives [`poisson`].
 #[inline]
-fn poisson_times(a: f64, x: f64, factor: f64) -> f64 {
-    let weight = poisson(a, x);
-    if weight.exponent.abs() < 700.0 {
-        weight.value() * factor
+pub(super) fn mass_given_weight(tail: Tail, a: f64, x: f64, weight: impl Fn() -> Scaled) -> Scaled {
+    if a > LARGE_ORDER && (0.5 * a..=2.0 * a).contains(&x) {
+        let smaller = if x < a { Tail::Lower } else { Tail::Upper };
+        tail.given_scaled(smaller, smaller_tail_near_mean(a, x))
+    } else if x >= 1.1 * a.max(1.0) {
+        tail.given_scaled(Tail::Upper, weight() * upper_over_poisson(a, x))
+    } else if a < 1.0 && tail == Tail::Upper {
+        upper_at_small_order(a, x).into()
     } else {
-        (weight * factor).value()
+        let series = 1.0 + series_tail(|k| x / (a + k)); // DLMF 8.7.1
+        tail.given_scaled(Tail::Lower, weight() * series)
     }
 }
 
@@ -122,9 +132,12 @@ fn upper_at_small_order(a: f64, x: f64) -> f64 {
 }
 
 /// Temme's uniform expansion, DLMF 8.12.3 and 8.12.4.
-fn smaller_tail_near_mean(a: f64, x: f64) -> f64 {
+fn smaller_tail_near_mean(a: f64, x: f64) -> Scaled {
     let gap = ln_gap(x / a, (x - a) / a);
     let side = if x < a { -1.0 } else { 1.0 };
     let sum = polynomial(1.0 / a, &polynomials(side * (2.0 * gap).sqrt(), &TEMME));
-    (-a * gap).exp() * (0.5 * erfcx((a * gap).sqrt()) + side * sum / (TAU * a).sqrt())
+    Scaled::new(
+        0.5 * erfcx((a * gap).sqrt()) + side * sum / (TAU * a).sqrt(),
+        -a * gap,
+    )
 }
