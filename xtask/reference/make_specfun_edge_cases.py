@@ -131,7 +131,11 @@ BETA: dict[str, Sampler] = {
     "any_size": lambda: (spread(1e-300, 150), spread(1e-300, 150), spread(1e-320, 1)),
     "switches": lambda: base.beta_point(spread(0.3, 100), spread(0.3, 100), uniform(-3, 3)),
     "near_one": lambda: (spread(1e-3, 1e3), spread(1e-8, 30), 1 - spread(1e-15, 0.1)),
-    "vast_b": lambda: (a := spread(1e-8, 150), b := spread(1e4, 1e100), spread(0.1, 5) * (a + 1) / b),
+    "vast_b": lambda: (
+        a := spread(1e-8, 150),
+        b := spread(1e4, 1e100),
+        spread(0.1, 5) * (a + 1) / b,
+    ),
     "large": lambda: base.beta_point(a := spread(2e3, 1e7), a * spread(0.2, 5), uniform(-4, 4)),
 }
 BETA_INVERSE: dict[str, Sampler] = {
@@ -153,7 +157,10 @@ KUMMER: dict[str, Sampler] = {
 
 # name: (argument names, function, regions)
 TABLES: dict[str, tuple[str, Function, dict[str, Sampler]]] = {
-    **{name: (*base.TABLES[name][:2], GAMMA) for name in ("gamma", "ln_gamma", "digamma", "trigamma")},
+    **{
+        name: (*base.TABLES[name][:2], GAMMA)
+        for name in ("gamma", "ln_gamma", "digamma", "trigamma")
+    },
     **{name: (*base.TABLES[name][:2], GAMMA_INVERSE) for name in ("gamma_p_inv", "gamma_q_inv")},
     **{name: (*base.TABLES[name][:2], BETA) for name in ("beta_p", "beta_q")},
     **{name: (*base.TABLES[name][:2], BETA_INVERSE) for name in ("beta_p_inv", "beta_q_inv")},

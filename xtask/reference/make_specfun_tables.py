@@ -132,7 +132,9 @@ def elementary() -> Iterator[str]:
         "(exp r - 1 - r)/r², for |r| ≤ 0.0055.",
         fit(lambda r: mp.hyp1f1(1, 3, r) / 2, (-0.0055, 0.0055), 4, 1e-12),
     )
-    yield table("POWERS_OF_TWO", "2 to the power k/64.", [[2 ** (k * HALF / 32)] for k in range(64)])
+    yield table(
+        "POWERS_OF_TWO", "2 to the power k/64.", [[2 ** (k * HALF / 32)] for k in range(64)]
+    )
     yield table(
         "SIN_TAIL",
         "(sin r - r)/r³ in r², for |r| ≤ 2.",
@@ -367,9 +369,7 @@ def bessel_01() -> Iterator[str]:
     yield table("I_RATIO", "The second of those over the first.", from_zero(i_ratio))
     yield table("K_SCALED", "exp(x) Kₙ(x) √x for x ≥ 1, by rows in 64/x.", both(from_one, k_scaled))
     yield table("MODULUS", "|Jₙ + iYₙ| √x, in the same way.", both(from_one, modulus))
-    yield table(
-        "PHASE", "arg(Jₙ + iYₙ) - x + (2n + 1)π/4, in the same way.", both(from_one, phase)
-    )
+    yield table("PHASE", "arg(Jₙ + iYₙ) - x + (2n + 1)π/4, in the same way.", both(from_one, phase))
     yield table("J_NEAR", "Jₙ(x)/xⁿ for x ≤ 32, by rows in 2x.", [j_rows(0), j_rows(1)])
     yield table(
         "K_SERIES",

@@ -22,6 +22,12 @@ pub(crate) const STIRLING_FROM: f64 = 9.5;
 /// Γ(x) and Γ(1 - x) are both within range for |x| below this, away from the poles.
 pub(crate) const IN_RANGE_BELOW: f64 = 169.0;
 
+/// The table of ln Γ covers the five doublings from 1/2.
+const LN_GAMMA_FITTED_BELOW: f64 = 16.0;
+
+/// Closer than this to 0, all of ψ′(x) but 1/x² is below rounding.
+const POLE_ALONE: f64 = 1e-9;
+
 /// The gamma function Γ(x), correctly rounded at the positive integers.
 ///
 /// It is ±∞ at ±0, NaN at the negative integers, and overflows above 171.62.
@@ -79,7 +85,12 @@ impl Kernel for LnGamma {
     const HIGH: f64 = 1e300;
     #[inline(always)]
     fn at<L: Lanes>(x: L) -> L {
-        branch!(L, x.below(16.0), fitted_ln_gamma(x), stirling(x, ln(x)))
+        branch!(
+            L,
+            x.below(LN_GAMMA_FITTED_BELOW),
+            fitted_ln_gamma(x),
+            stirling(x, ln(x))
+        )
     }
 }
 
@@ -96,6 +107,7 @@ fn fitted_ln_gamma<L: Lanes>(x: L) -> L {
         .and_bits(127)
         .row(&LN_GAMMA);
     let fit = polynomial_by_lane(z - z.and_bits(u64::MAX << PLACE_BITS), &row) * (x - 1.0);
+    // Adding 0 turns the -0 at x = 1 or 2 into 0.
     branch!(L, is_small, fit * x - ln(x), fit * (x - 2.0) + 0.0)
 }
 
@@ -194,8 +206,10 @@ pub fn trigamma(x: f64) -> f64 {
     };
     if x >= 1.0 {
         from_one(x)
-    } else if x >= 0.0 {
-        from_one(1.0 + x) + 1.0 / x / x // DLMF 5.15.5
+    } else if x.abs() < POLE_ALONE {
+        x.recip().powi(2)
+    } else if x > 0.0 {
+        from_one(1.0 + x) + x.recip().powi(2) // DLMF 5.15.5
     } else {
         (PI / sin_pi(x)).powi(2) - from_one(1.0 - x) // DLMF 5.15.6
     }

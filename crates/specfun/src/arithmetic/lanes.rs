@@ -106,7 +106,17 @@ impl Lanes for f64 {
 
 #[cfg(feature = "slices")]
 mod vector {
-    use fearless_simd::{f64x8, mask64x8, prelude::*, u64x8};
+    use fearless_simd::{f64x2, f64x8, mask64x8, prelude::*, u64x8};
+
+    /// The entries k and k + 1 of each row.
+    #[inline(always)]
+    fn pairs<S: Simd, const N: usize>(simd: S, rows: [&[f64; N]; 4], k: usize) -> f64x8<S> {
+        let a = f64x2::from_slice(simd, &rows[0][k..k + 2]);
+        let b = f64x2::from_slice(simd, &rows[1][k..k + 2]);
+        let c = f64x2::from_slice(simd, &rows[2][k..k + 2]);
+        let d = f64x2::from_slice(simd, &rows[3][k..k + 2]);
+        a.combine(b).combine(c.combine(d))
+    }
 
     impl<S: Simd> super::Lanes for f64x8<S> {
         type Mask = mask64x8<S>;
@@ -157,8 +167,18 @@ mod vector {
                 *row = &table[usize::from(bits as u8).min(ROWS - 1)];
             }
             let mut columns = [self; N];
-            for (k, column) in columns.iter_mut().enumerate() {
-                *column = Self::from_fn(self.simd, |lane| rows[lane][k]);
+            // Two columns at a time, which halves the loads and needs no slow gather instruction.
+            for (pair, k) in columns.as_chunks_mut().0.iter_mut().zip((0..).step_by(2)) {
+                let even = pairs(self.simd, [rows[0], rows[2], rows[4], rows[6]], k);
+                let odd = pairs(self.simd, [rows[1], rows[3], rows[5], rows[7]], k);
+                let (lower, upper) = (
+                    Self::from_fn(self.simd, |i| [even, odd][i % 2][i & !1]),
+                    Self::from_fn(self.simd, |i| [even, odd][i % 2][i | 1]),
+                );
+                *pair = [lower, upper];
+            }
+            if N % 2 == 1 {
+                columns[N - 1] = Self::from_fn(self.simd, |lane| rows[lane][N - 1]);
             }
             columns
         }

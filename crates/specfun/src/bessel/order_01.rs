@@ -91,7 +91,6 @@ impl Kernel for IRatio {
     const HIGH: f64 = VAST;
     #[inline(always)]
     fn at<L: Lanes>(x: L) -> L {
-        // A true quotient is at most 1, so the ratio is too.
         let share = x / (x.abs() + 4.0);
         share * by_rows(share.abs() * 64.0, &I_RATIO)
     }

@@ -166,7 +166,9 @@ fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
     let last = if a.is_pole() { -a.hi } else { f64::INFINITY };
     let still_grows = ((a.hi + MAX_TERMS) / (b.hi + MAX_TERMS) * x).abs() > MAX_TERMS;
     let has_valley = b.hi < x && x < 0.0;
-    if last > MAX_TERMS && still_grows && !has_valley {
+    // The terms before the valley peak within a few times a.
+    let may_end_in_valley = has_valley && a.hi.abs() < 0.1 * MAX_TERMS;
+    if last > MAX_TERMS && still_grows && !may_end_in_valley {
         return None;
     }
     let (mut term, twos) = first_term::<T>(a, b, x);
@@ -200,9 +202,9 @@ fn tail<T: Real>(a: Wide, b: Wide, x: f64) -> Option<Estimate<T>> {
             let cancels = || ln_rest_past_valley(a, b.hi, x, k).is_some_and(|ln| ln < ln_floor);
             if ln_size < ln_floor || cancels() {
                 break;
-            } else if has_valley && !a.is_pole() && place > x - b.hi + ALTERNATING_HUMP {
-                return None;
-            } else if place > MAX_TERMS || ln_size.is_nan() {
+            }
+            let is_lost = has_valley && !a.is_pole() && place > x - b.hi + ALTERNATING_HUMP;
+            if is_lost || place > MAX_TERMS || ln_size.is_nan() {
                 return None;
             }
             must_reach = place;

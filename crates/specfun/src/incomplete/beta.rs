@@ -1,5 +1,6 @@
 //! The regularised incomplete beta function and its complement.
 
+use std::cell::Cell;
 use std::f64::consts::TAU;
 
 use super::gamma::{LARGE_ORDER, Tail, poisson};
@@ -52,7 +53,7 @@ fn beta_tail(tail: Tail, a: f64, b: f64, x: f64) -> f64 {
         tail.given(Tail::Lower, x)
     } else {
         let point = Point::new(a, b, x.into(), Wide::sum(1.0, -x));
-        point.mass_and_weight(tail).0.value().min(1.0)
+        point.mass(tail).0.value().min(1.0)
     }
 }
 
@@ -97,8 +98,8 @@ impl Point {
         }
     }
 
-    /// The probability of `tail`, and xᵃ yᵇ/B(a, b), its slope in ln(x/y).
-    pub fn mass_and_weight(self, tail: Tail) -> (Scaled, Scaled) {
+    /// The probability of `tail`, and two factors of xᵃ yᵇ/B(a, b), its slope in ln(x/y).
+    pub fn mass(self, tail: Tail) -> (Scaled, Scaled, f64) {
         // The fraction is quick for x < (a + 1)/(a + b + 2).
         let (near, point) = if self.shortfall > self.x.hi - self.y.hi {
             (Tail::Lower, self)
@@ -114,7 +115,7 @@ impl Point {
         } else {
             tail.given_scaled(near, lead * point.fraction())
         };
-        (mass, lead * a)
+        (mass, lead, a)
     }
 
     /// xᵃ yᵇ/(a B(a, b)).
@@ -131,8 +132,13 @@ impl Point {
             let rounding = 1.0 + (a * x.lo / x.hi + b * y.lo / y.hi);
             let gammas = gamma_wide(Wide::sum(a, b) + 1.0)
                 / (gamma_wide(Wide::sum(a, 1.0)) * gamma_wide(Wide::sum(b, 1.0)));
-            let powers = Scaled::power(x.hi, a) * Scaled::power(y.hi, b);
-            return powers * (gammas * rounding) * (Scaled::from(b) / sum);
+            let (left, right) = (Scaled::power(x.hi, a), Scaled::power(y.hi, b));
+            let plain = left.factor * right.factor * (b / sum);
+            return if plain > MINUTE {
+                Scaled::new(plain * (gammas * rounding), left.exponent + right.exponent)
+            } else {
+                left * right * (gammas * rounding) * b / sum
+            };
         }
         // By DLMF 5.11.1 it is b/(a + b) times the Poisson weights of a and b at their shares of
         // a + b, over that of a + b at itself.
@@ -172,12 +178,14 @@ impl Point {
         let scale = 1.0 / (1.0 + shortfall.abs());
         // 1 + ay - bx, which is at least 2x.
         let (start, unit) = (1.0 + shortfall, a.max(1.0));
+        let last_above = Cell::new(1.0 / (a + 1.0));
         let level = |m: f64| {
-            let below = 1.0 / (a + (2.0 * m - 1.0));
+            let above = 1.0 / (a + (2.0 * m + 1.0));
+            let below = last_above.replace(above);
             let even = m * ((b - m) * x * below);
             let share = if m == 1.0 { unit } else { a + (m - 1.0) };
             let odd = share * below * (a * x + (b + (m - 1.0)) * x);
-            let rest = (a + m) / (a + (2.0 * m + 1.0)) * (start + m * (1.0 + y));
+            let rest = (a + m) * above * (start + m * (1.0 + y));
             ((odd * scale) * (even * scale), (m + even + rest) * scale)
         };
         unit * scale * continued_fraction(start * scale * (unit / (a + 1.0)), level)

@@ -176,8 +176,8 @@ fn beta_quantile(target: Target, a: f64, b: f64) -> f64 {
     let at = |odds: f64| {
         let (x, y) = split(odds);
         let point = Point::new(a, b, x, y);
-        let (mass, weight) = point.mass_and_weight(target.tail);
-        equation(target, mass, weight, point.shortfall)
+        let (mass, lead, shape) = point.mass(target.tail);
+        equation(target, mass, lead * shape, point.shortfall)
     };
     let start = if target.tail == Tail::Lower {
         starting_odds(target.p, a, b)
