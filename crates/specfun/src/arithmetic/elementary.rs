@@ -38,6 +38,11 @@ pub fn polynomial_by_lane<L: Lanes, const N: usize>(x: L, coefficients: &[L; N])
     }
 }
 
+/// Marks a branch as rare, so that it stays a branch and off the chain of dependent operations.
+#[cold]
+#[inline]
+pub fn cold_path() {}
+
 /// The nearest whole number, ties to even.
 #[inline]
 pub fn nearest(x: f64) -> f64 {
@@ -144,7 +149,7 @@ pub fn continued_fraction(b0: f64, level: impl Fn(f64) -> (f64, f64)) -> f64 {
         if current > 1e100 {
             (previous, current) = (previous * SHRINK, current * SHRINK);
             determinant *= SHRINK * SHRINK;
-            std::hint::cold_path();
+            cold_path();
         }
     }
     first + rest

@@ -5,7 +5,7 @@
 
 use super::estimate::{Estimate, Real};
 use super::{Problem, series};
-use crate::arithmetic::elementary::{is_pole, nearest};
+use crate::arithmetic::elementary::{cold_path, is_pole, nearest};
 use crate::arithmetic::scaled::Scaled;
 use crate::arithmetic::wide::Wide;
 
@@ -157,7 +157,7 @@ impl<T: Real> State<T> {
         ];
         let size = sizes[0] + sizes[1];
         if !(1e-40..1e40).contains(&size) {
-            std::hint::cold_path();
+            cold_path();
             let twos = libm::frexp(size).1;
             self.estimate = self.estimate.reduced(twos);
             self.covariance = self.covariance.map(|entry| libm::ldexp(entry, -2 * twos));
