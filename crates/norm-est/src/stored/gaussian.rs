@@ -26,7 +26,7 @@ struct Model<F> {
 impl<F: Field> Model<F> {
     fn save(model: &NormModel<F>) -> Self {
         Self {
-            version: VERSION,
+            version: Version::holding(&model.fitted_rows),
             dim: model.dim(),
             parts: F::PARTS,
             noise_std: model.noise_std(),
@@ -48,7 +48,7 @@ impl<F: Field> Model<F> {
     }
 }
 
-store_as!([F: Field + Serialize + DeserializeOwned] NormModel<F>, Model<F>);
+store_as!([F: Field + Serialize + DeserializeOwned] NormModel<F>, Model<F>, Model { version, dim, parts, noise_std, signal_std, signal_mean, fitted_rows });
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,6 +57,8 @@ struct Summary {
     len: usize,
     norm: f64,
     posterior_mean: Option<PosteriorMean>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checksum: Option<f64>,
 }
 
 impl Summary {
@@ -67,11 +69,13 @@ impl Summary {
             posterior_mean,
         }: &NormSummary,
     ) -> Self {
+        let checksum = posterior_mean.and_then(|mean| mean.checksum);
         Self {
-            version: VERSION,
+            version: Version::holding(&checksum),
             len,
             norm,
             posterior_mean,
+            checksum,
         }
     }
 
@@ -86,12 +90,15 @@ impl Summary {
         Ok(NormSummary {
             len: self.len,
             norm: check("norm", self.norm)?,
-            posterior_mean: self.posterior_mean,
+            posterior_mean: self.posterior_mean.map(|mut mean| {
+                mean.checksum = self.checksum;
+                mean
+            }),
         })
     }
 }
 
-store_as!([] NormSummary, Summary);
+store_as!([] NormSummary, Summary, Summary { version, len, norm, posterior_mean, checksum });
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -139,7 +146,7 @@ mod correlated {
     impl<F: Field + Scalar> Correlated<F> {
         fn save(model: &CorrelatedModel<F>) -> Self {
             Self {
-                version: VERSION,
+                version: Version::holding(&model.fitted_rows),
                 prior: model.prior().clone(),
                 noise: model.noise().clone(),
                 measurement: model.measurement().map(|h| h.as_slice().to_vec()),
@@ -158,5 +165,5 @@ mod correlated {
         }
     }
 
-    store_as!([F: Field + Scalar] CorrelatedModel<F>, Correlated<F>);
+    store_as!([F: Field + Scalar] CorrelatedModel<F>, Correlated<F>, Correlated { version, prior, noise, measurement, fitted_rows });
 }

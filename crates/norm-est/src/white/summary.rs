@@ -35,12 +35,9 @@ pub struct NormSummary {
 pub(crate) struct PosteriorMean {
     pub(crate) norm: f64,
     model: [f64; 2],
-    /// Of the prior mean's direction. A stored summary may lack it.
-    #[cfg_attr(
-        feature = "serde",
-        serde(default, skip_serializing_if = "Option::is_none")
-    )]
-    checksum: Option<f64>,
+    /// Of the prior mean's direction. It is stored apart, since version 1 lacks it.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) checksum: Option<f64>,
 }
 
 impl PosteriorMean {

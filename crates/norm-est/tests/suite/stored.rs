@@ -39,7 +39,7 @@ fn invalid_values_are_refused_by_name() {
             .to_string()
     };
     assert!(refusal("n\":1", "n\":9").contains("format version is 9"));
-    assert!(refusal("n\":1", "n\":2,\"new\":0").contains("format version is 2"));
+    assert!(refusal("n\":1", "n\":3,\"new\":0").contains("format version is 3"));
     assert!(refusal("std\":1.0", "std\":-1.0").contains("noise_std is -1.0"));
     assert!(refusal("5.0,", "").contains("signal_mean has length 1"));
     assert!(from_str::<NormModel<Complex<f64>>>(&MODEL.replace("[5.0,0.0]", "null")).is_err());
@@ -121,4 +121,28 @@ fn summaries_have_their_documented_form() {
         model.estimate_from_summary(Estimator::NormOfMean, &summary),
         Ok(5.0)
     );
+}
+
+#[test]
+fn a_format_without_names_holds_both_versions() {
+    type Stored = (NormModel, NormSummary, u8);
+    // The fields of version 1, as tuples.
+    let old = (
+        (1_u32, 2_usize, 1_usize, 1.0, 2.0, Some(vec![5.0, 0.0])),
+        (1_u32, 2_usize, 5.0, Some((5.0, [0.8, 5.0]))),
+        7_u8,
+    );
+    let (model, summary, end): Stored =
+        postcard::from_bytes(&postcard::to_allocvec(&old).unwrap()).unwrap();
+    assert_eq!(
+        (to_string(&model).unwrap().as_str(), summary.len(), end),
+        (MODEL, 2, 7)
+    );
+
+    let fitted =
+        NormModel::fit(crate::normals(&mut crate::seeded(3), (20, 2)).view(), 0.5).unwrap();
+    let new: Stored = (fitted, model.summarize(0, &[1.0, 2.0]).unwrap(), 7);
+    assert_eq!(to_string(&new).unwrap().matches("\"version\":2").count(), 2);
+    let loaded: Stored = postcard::from_bytes(&postcard::to_allocvec(&new).unwrap()).unwrap();
+    assert_eq!(to_string(&loaded).unwrap(), to_string(&new).unwrap());
 }
