@@ -158,7 +158,8 @@ fn against_faer() -> Result<Section> {
                 .llt(Side::Lower)
                 .ok()?
                 .solve(view(&cross).transpose());
-            Some((view(&c_theta) - view(&cross) * &gain, gain))
+            let error = view(&c_theta) - view(&cross) * &gain;
+            Some((error.llt(Side::Lower).ok()?, error, gain))
         };
         add(
             format!("From covariances, m = {m}"),
@@ -176,7 +177,7 @@ fn against_faer() -> Result<Section> {
             seconds_per_call(plain),
         );
     }
-    let method = "The same jobs in plain faer, with no checks and no factor of the error covariance. These are\n\
+    let method = "The same jobs in plain faer, which checks neither the input nor the rank. These are\n\
                   the sizes at which we use kernels of our own; above them we call faer.";
     Ok(Section::new(
         "Small linear estimators, against Rust",

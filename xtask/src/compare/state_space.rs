@@ -138,7 +138,7 @@ where
     let mut call = stepper(&model)?;
     call()?;
     Ok(Row {
-        case: format!("A step, {N} states, {M} sensors{note}"),
+        case: format!("A step, {N} states by {M} measured{note}"),
         ours: seconds_per_call(call),
         peer: adskalman::<N, M>(&model, 1)?,
     })
@@ -158,7 +158,7 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
         rows,
     };
     table.add::<f64, _>(
-        "A step, 64 states, 16 sensors".into(),
+        "A step, 64 states by 16 measured".into(),
         ("step", &[64, 16]),
         stepper(&dense(64, 16, 1.0)?)?,
     )?;
@@ -172,7 +172,7 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
     };
     call()?;
     table.rows.push(Row {
-        case: "A step of 10,000 tracks, 4 states, 2 sensors".into(),
+        case: "A step of 10,000 tracks, 4 states by 2 measured".into(),
         ours: seconds_per_call(call),
         peer: adskalman::<4, 2>(&model, TRACKS)?,
     });

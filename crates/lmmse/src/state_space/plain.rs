@@ -175,8 +175,8 @@ impl<T: Scalar, G: Guard<T, T>> Step<T> for Update<'_, T, G> {
                  innovation,
                  inverse,
                  ..
-             },
-             cross| {
+             }: Taken<T, T>,
+             cross: &[T]| {
                 tally.evidence.distance += innovation.modulus_squared() * inverse.real();
                 tally.evidence.count += 1;
                 tally.multiply(inverse.real());
@@ -258,9 +258,22 @@ impl<T: Scalar> Plain<T> {
             &mut self.guard[..n],
             &mut self.covariance[..n * n],
         );
-        belief.mean.copy_from_slice(mean);
-        belief.guard.copy_from_slice(guard);
-        belief.covariance.copy_from_slice(covariance);
+        if n <= UNROLLED {
+            // The last step has only just stored these. A load that spans two of its stores would
+            // wait for it to finish, so an index that the compiler cannot see keeps the loads single.
+            let one = std::hint::black_box(1) & 1;
+            for j in 0..n {
+                (belief.mean[j], belief.guard[j]) = (mean[j * one], guard[j * one]);
+                for i in j..n {
+                    belief.covariance[i * n + j] = covariance[(j * n + i) * one].conjugate();
+                    belief.covariance[j * n + i] = covariance[(j * n + i) * one];
+                }
+            }
+        } else {
+            belief.mean.copy_from_slice(mean);
+            belief.guard.copy_from_slice(guard);
+            belief.covariance.copy_from_slice(covariance);
+        }
         let kept = step.run(&mut belief, row);
         if kept {
             mean.copy_from_slice(belief.mean);

@@ -10,7 +10,7 @@ use super::adjoint::{Rewind, Tape, rewind};
 use super::estimates::Estimates;
 use super::forward::Series;
 use super::model::{StateSpace, at_step};
-use super::state::State;
+use super::state::{State, Work};
 use crate::linalg::semidefinite::Hermitian;
 use crate::linalg::{AsMatrix, Update, View, target};
 use crate::solve::sources::{Event, Hindsight, Measurements, Sources, Workspace};
@@ -18,7 +18,10 @@ use crate::{Result, Scalar, check};
 
 /// Steps in a block. Its tape stays in the cache, and a failed guard gives up little.
 const BLOCK: usize = 64;
-/// The same for the careful filter, whose last block need not be replayed.
+/// About this many numbers from the end are taped as they come. Fresh memory for more would cost
+/// as much as replaying them.
+const TAPED: usize = 1 << 19;
+/// As [`BLOCK`] for the careful filter, whose last block need not be replayed.
 const CAREFUL_BLOCK: usize = 256;
 
 impl<T: Scalar> StateSpace<T> {
@@ -39,25 +42,39 @@ impl<T: Scalar> StateSpace<T> {
         let xs = xs.as_strided();
         check::shape("out", out.means().shape(), (self.dim(), xs.ncols()))?;
         let mut series = Series::new(self, &xs, 0)?;
-        let (mut checkpoints, mut careful_steps) = (
-            Checkpoints {
-                first: 0,
-                entries: Vec::new(),
-            },
-            0,
-        );
-        out.ln_likelihood = series.filter(xs.ncols(), |step, state, _| {
+        let (mut blocks, mut careful_steps) = (Vec::<Block<T>>::new(), 0);
+        let taped_from = xs
+            .ncols()
+            .saturating_sub(TAPED / (self.dim() + 2 * xs.nrows()) / self.dim());
+        out.ln_likelihood = series.filter(xs.ncols(), |step, state, work| {
             if step == 0 || state.careful_steps != careful_steps {
-                checkpoints.entries.clear();
-                (checkpoints.first, careful_steps) =
-                    (step + usize::from(!state.is_plain), state.careful_steps);
+                (careful_steps, work.scratch.tape) = (state.careful_steps, None);
+                blocks.clear();
             }
-            if state.is_plain && (step - checkpoints.first).is_multiple_of(BLOCK) {
-                checkpoints.push(state);
+            if let Some(block) = blocks.last_mut().filter(|_| work.scratch.tape.is_some()) {
+                block.tape.push(state, work);
+            }
+            if state.is_plain
+                && blocks
+                    .last()
+                    .is_none_or(|block| step == block.tape.first + BLOCK)
+            {
+                blocks
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|block| block.tape.close(work));
+                blocks.push(Block::new(step, state));
+                if let Some(block) = blocks.last_mut().filter(|_| step >= taped_from) {
+                    block.tape.open(state, work);
+                }
             }
             Ok(())
         })?;
-        let junctions = series.smooth_plainly(&checkpoints, out)?;
+        blocks
+            .last_mut()
+            .into_iter()
+            .for_each(|block| block.tape.close(&mut series.work));
+        let junctions = series.smooth_plainly(blocks, out)?;
         if junctions.last().is_none_or(|junction| junction.step > 0) && xs.ncols() > 0 {
             series.smooth_carefully(&junctions, out)?;
         }
@@ -65,19 +82,70 @@ impl<T: Scalar> StateSpace<T> {
     }
 }
 
-/// The plain state at every [`BLOCK`] steps from `first` on, after which all steps were plain.
-struct Checkpoints<T> {
-    first: usize,
-    entries: Vec<(u64, Vec<T>)>,
+/// [`BLOCK`] plain steps, after which all steps were plain.
+struct Block<T> {
+    /// Empty unless the block is near the end.
+    tape: Tape<T>,
+    /// The filter's count of steps at the first, and its mean, guard and covariance there.
+    steps: u64,
+    entries: Vec<T>,
 }
 
-impl<T: Scalar> Checkpoints<T> {
-    fn push(&mut self, state: &State<T>) {
+impl<T: Scalar> Block<T> {
+    fn new(first: usize, state: &State<T>) -> Self {
         let plain = &state.plain;
-        self.entries.push((
-            state.steps,
-            [plain.mean.as_slice(), &plain.guard, &plain.covariance].concat(),
-        ));
+        Self {
+            tape: Tape::empty(first),
+            steps: state.steps,
+            entries: [plain.mean.as_slice(), &plain.guard, &plain.covariance].concat(),
+        }
+    }
+
+    fn start(&self, n: usize) -> State<T> {
+        let mut state = State::zeros(n);
+        state.steps = self.steps;
+        state.plain.mean.copy_from_slice(&self.entries[..n]);
+        state.plain.guard.copy_from_slice(&self.entries[n..2 * n]);
+        state
+            .plain
+            .covariance
+            .copy_from_slice(&self.entries[2 * n..]);
+        state
+    }
+}
+
+impl<T: Scalar> Tape<T> {
+    fn empty(first: usize) -> Self {
+        Self {
+            first,
+            states: Vec::new(),
+            rows: Vec::new(),
+            ends: Vec::new(),
+        }
+    }
+
+    /// Starts again from `state`, and lends the rows to the filter.
+    fn open(&mut self, state: &State<T>, work: &mut Work<T>) {
+        let n = state.dim();
+        for (entries, each) in [(&mut self.states, n + n * n), (&mut self.rows, 4 * n + 4)] {
+            entries.clear();
+            entries.reserve((BLOCK + 1) * each);
+        }
+        self.ends = Vec::with_capacity(BLOCK + 1);
+        work.scratch.tape = Some(std::mem::take(&mut self.rows));
+        self.push(state, work);
+    }
+
+    #[inline]
+    fn push(&mut self, state: &State<T>, work: &Work<T>) {
+        self.states.extend_from_slice(state.plain.mean.as_slice());
+        self.states.extend_from_slice(&state.plain.covariance);
+        self.ends
+            .push(work.scratch.tape.as_ref().map_or(0, Vec::len));
+    }
+
+    fn close(&mut self, work: &mut Work<T>) {
+        self.rows = work.scratch.tape.take().unwrap_or_default();
     }
 }
 
@@ -120,35 +188,32 @@ impl<T: Scalar> Series<'_, T> {
     /// Returns a junction for each block that was safe, the latest first.
     fn smooth_plainly(
         &mut self,
-        checkpoints: &Checkpoints<T>,
+        blocks: Vec<Block<T>>,
         out: &mut Estimates<T>,
     ) -> Result<Vec<Junction<T>>> {
         let (model, n, mut junctions) = (self.model, self.model.dim(), Vec::new());
-        if checkpoints.entries.is_empty() {
-            return Ok(junctions);
-        }
         let (floors, mut adjoint) = (
             self.work.floors.clone().unwrap_or(vec![0.0; n]),
             vec![T::zero(); n + n * n],
         );
-        let mut tape = Tape {
-            first: 0,
-            states: Vec::new(),
-            rows: Vec::new(),
-            ends: Vec::new(),
-        };
-        let mut state = State::zeros(n);
-        for (block, (steps, entries)) in checkpoints.entries.iter().enumerate().rev() {
-            state.steps = *steps;
-            state.plain.mean.copy_from_slice(&entries[..n]);
-            state.plain.guard.copy_from_slice(&entries[n..2 * n]);
-            state.plain.covariance.copy_from_slice(&entries[2 * n..]);
-            tape.first = checkpoints.first + block * BLOCK;
-            self.replay(&mut state, &mut tape)?;
+        let mut replayed = Tape::empty(0);
+        for block in blocks.iter().rev() {
+            let mut tape = &block.tape;
+            if tape.states.is_empty() {
+                let mut state = block.start(n);
+                replayed.first = tape.first;
+                replayed.open(&state, &mut self.work);
+                for step in tape.first + 1..self.len().min(tape.first + BLOCK + 1) {
+                    self.advance(&mut state, step)?;
+                    replayed.push(&state, &self.work);
+                }
+                replayed.close(&mut self.work);
+                tape = &replayed;
+            }
             if !rewind(
                 Rewind {
                     model,
-                    tape: &tape,
+                    tape,
                     floors: &floors,
                     out,
                 },
@@ -162,24 +227,6 @@ impl<T: Scalar> Series<'_, T> {
             });
         }
         Ok(junctions)
-    }
-
-    fn replay(&mut self, state: &mut State<T>, tape: &mut Tape<T>) -> Result<()> {
-        tape.states.clear();
-        tape.rows.clear();
-        tape.ends.clear();
-        self.work.scratch.tape = Some(std::mem::take(&mut tape.rows));
-        for step in tape.first..self.len().min(tape.first + BLOCK + 1) {
-            if step > tape.first {
-                self.advance(state, step)?;
-            }
-            tape.states.extend_from_slice(state.plain.mean.as_slice());
-            tape.states.extend_from_slice(&state.plain.covariance);
-            tape.ends
-                .push(self.work.scratch.tape.as_ref().map_or(0, Vec::len));
-        }
-        tape.rows = self.work.scratch.tape.take().unwrap_or_default();
-        Ok(())
     }
 
     /// Smooths the steps up to the first of the `junctions` that is safe, or else all.

@@ -468,3 +468,24 @@ fn a_long_line_is_smoothed_to_its_least_squares_fit() {
         assert_near(smoothed.variances()[(1, t)], error[(1, 1)], 1e-10);
     }
 }
+
+#[test]
+fn a_series_too_long_to_tape_is_smoothed_as_its_parts_are() {
+    // The filter forgets within a few steps, so a window's middle does not depend on its ends.
+    let model = StateSpace::constant_velocity(3, &[1.0], 1.0, 1.0).unwrap();
+    let xs = with_gaps::<f64>(&mut Draws::new(105), 3, 9000);
+    let whole = model.smooth(&xs).unwrap();
+    for first in [0, 1500, 8500] {
+        let part = model.smooth(xs.columns(first, 500)).unwrap();
+        assert_close(
+            &whole.means().columns(first + 100, 300),
+            &part.means().columns(100, 300),
+            1e-11,
+        );
+        assert_close(
+            &whole.variances().columns(first + 100, 300),
+            &part.variances().columns(100, 300),
+            1e-11,
+        );
+    }
+}
