@@ -1,4 +1,4 @@
-"""Times NumPy and SciPy on filters and equalisers. Usage: wiener_peers.py JOB IS_COMPLEX SIZE..."""
+"""Times NumPy and SciPy on filters. Usage: wiener_peers.py JOB IS_COMPLEX SIZE..."""
 
 import numpy as np
 from lmmse_peers import Array, normal, run
@@ -43,12 +43,5 @@ def deblur(_is_complex: int, side: int) -> None:
     report("scikit-image's `unsupervised_wiener`", lambda: unsupervised_wiener(x, blur, rng=1))
 
 
-def equalise(is_complex: int, size: int, problems: int, bits: int) -> None:
-    h, y = normal(is_complex, problems, size, size), normal(is_complex, problems, size, 1)
-    adjoint, dtype = h.conj().transpose(0, 2, 1), f"complex{2 * bits}"
-    gram, matched = (adjoint @ h + 0.01 * np.eye(size)).astype(dtype), (adjoint @ y).astype(dtype)
-    report("Batched `numpy.linalg.solve`", lambda: np.linalg.solve(gram, matched))
-
-
 if __name__ == "__main__":
-    run(design, apply, denoise, deblur, equalise)
+    run(design, apply, denoise, deblur)

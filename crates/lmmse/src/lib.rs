@@ -35,7 +35,10 @@ pub use linalg::scalar::Scalar;
 pub use linalg::{AsMatrix, AsVector, hermitian_eigen, product};
 pub use nalgebra;
 pub use num_complex::Complex;
-pub use radio::{ChannelEstimator, DelayProfile, Equalised, Equaliser, Pilot, Sample};
+pub use radio::{
+    ChannelEstimator, DelayProfile, DopplerSpectrum, Equalised, Equaliser, Impairments, Modulation,
+    Pilot, Sample, Sounding, TimedPilot,
+};
 pub use rand;
 pub use state_space::{
     Estimates, Fitted, Forecast, Innovation, KalmanFilter, StateSpace, SteadyState, Tracks,

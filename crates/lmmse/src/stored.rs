@@ -1,5 +1,7 @@
 //! The serialised forms. Each carries a format version, and loads through a validating constructor.
 
+mod radio;
+
 use std::marker::PhantomData;
 
 use nalgebra::{DMatrix, DVector};
@@ -11,8 +13,8 @@ use crate::linalg::mirror;
 use crate::linalg::semidefinite::Hermitian;
 use crate::wiener::design::Design;
 use crate::{
-    Component, Covariance, DelayProfile, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior,
-    Moments, Result, Scalar, StateSpace, TruncatedNormal, UniformPrior, check,
+    Component, Covariance, FirWiener, Gaussian, KalmanFilter, Lmmse, MixturePrior, Moments, Result,
+    Scalar, StateSpace, TruncatedNormal, UniformPrior, check,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -63,7 +65,6 @@ stored_as!(KalmanFilter<T>, StoredKalmanFilter);
 stored_as!(StateSpace<T>, StoredStateSpace);
 stored_as!(MixturePrior<T>, StoredMixturePrior);
 stored_as!(FirWiener<T>, StoredFirWiener);
-stored_as!(DelayProfile, StoredDelayProfile);
 stored_as!(TruncatedNormal, StoredTruncatedNormal);
 stored_as!(UniformPrior, StoredUniformPrior);
 
@@ -493,28 +494,5 @@ impl<T: Scalar> StoredFirWiener<T> {
         check::non_negative("explained_power", self.design.explained_power)?;
         check::non_negative("mse", self.design.mse.unwrap_or(0.0))?;
         FirWiener::new(self.design)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StoredDelayProfile {
-    version: Version,
-    delays: Vec<f64>,
-    powers: Vec<f64>,
-}
-
-impl StoredDelayProfile {
-    fn save(profile: &DelayProfile) -> Self {
-        let powers = profile.powers.variances().data.into();
-        Self {
-            version: VERSION,
-            delays: profile.delays.clone(),
-            powers,
-        }
-    }
-
-    fn load(self) -> Result<DelayProfile> {
-        DelayProfile::new(&self.delays, &self.powers)
     }
 }

@@ -4,6 +4,7 @@ mod filters;
 mod linear;
 mod norm;
 mod pictures;
+mod radio;
 mod tracking;
 
 use crate::generated::Generated;
@@ -22,7 +23,7 @@ const FIGURES: &[(&str, Draw)] = &[
     ("orthogonality", linear::orthogonality),
     ("tracking", tracking::track),
     ("denoised", filters::denoised),
-    ("equaliser", filters::equaliser),
+    ("equaliser", radio::receiver),
 ];
 
 pub fn files() -> Result<Vec<Generated>> {

@@ -1,8 +1,11 @@
-//! Channel estimation and equalisation.
+//! An OFDM receiver: channel estimation, equalisation and soft bits.
 
-mod channel;
+pub(crate) mod channel;
 mod equaliser;
-mod lanes;
+mod modulation;
+mod sample;
 
-pub use channel::{ChannelEstimator, DelayProfile, Pilot};
-pub use equaliser::{Equalised, Equaliser, Sample};
+pub use channel::{ChannelEstimator, DelayProfile, DopplerSpectrum, Pilot, Sounding, TimedPilot};
+pub use equaliser::{Equalised, Equaliser, Impairments};
+pub use modulation::Modulation;
+pub use sample::Sample;

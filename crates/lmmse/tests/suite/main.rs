@@ -24,6 +24,8 @@ mod kalman;
 mod lecture;
 mod moments;
 mod radio;
+mod radio_bits;
+mod radio_channel;
 mod reference_models;
 mod reference_series;
 mod rounding;

@@ -1,7 +1,5 @@
 use lmmse::nalgebra::{ComplexField, DMatrix, DVector};
-use lmmse::{
-    ChannelEstimator, Complex, Covariance, DelayProfile, Equaliser, Gaussian, Lmmse, Pilot, Sample,
-};
+use lmmse::{Complex, Covariance, Equalised, Equaliser, Gaussian, Impairments, Lmmse, Sample};
 
 use crate::support::*;
 
@@ -33,6 +31,7 @@ macro_rules! precisions {
         fn $name() {
             any_shape_and_noise::<$sample>();
             dead_and_duplicated_streams::<$sample>();
+            interference_and_channel_errors::<$sample, _>();
         }
     )+};
 }
@@ -176,64 +175,126 @@ fn the_equaliser_has_the_textbook_sinr_and_names_bad_entries() {
     assert!(equaliser.equalise(&[], &[]).unwrap().symbols.is_empty());
 }
 
+/// Against the textbook form `Hᴴ (H Hᴴ + R)⁻¹`, for each kind of noise and of error variances.
+fn interference_and_channel_errors<T: Precision<Wide = W>, W: lmmse::Scalar + Sample<Wide = W>>() {
+    let mut draws = Draws::new(74);
+    let shapes = [(1, 1, 1), (4, 4, 1), (5, 2, 7), (2, 3, 40), (16, 5, 3)];
+    for ((antennas, streams, size), ratio) in shapes.into_iter().flat_map(|s| [(s, 1.0), (s, 1e8)])
+    {
+        let problems = 83_usize;
+        let h: Vec<T> = draws
+            .series(problems * antennas * streams)
+            .into_iter()
+            .map(T::narrow)
+            .collect();
+        let y: Vec<T> = draws
+            .series(problems * antennas)
+            .into_iter()
+            .map(T::narrow)
+            .collect();
+        let white = DMatrix::<T::Wide>::identity(antennas, antennas).scale(0.1);
+        let noises: Vec<_> = (0..problems.div_ceil(size))
+            .map(|_| draws.matrix::<T::Wide>(antennas, 1))
+            .map(|u| (&u * u.adjoint()).scale(0.1 * ratio) + &white)
+            .collect();
+        let flat: Vec<T::Wide> = noises.iter().flatten().copied().collect();
+        let counts = [0, 1, problems, problems * streams, h.len()];
+        for (kind, count) in (0..3).flat_map(|kind| counts.map(|count| (kind, count))) {
+            let variances: Vec<f64> = draws
+                .series::<f64>(count)
+                .iter()
+                .map(|x| 0.05 * x * x)
+                .collect();
+            let shared = [
+                Covariance::isotropic(antennas, 0.1),
+                Covariance::dense(&noises[0]),
+            ];
+            let equaliser =
+                Equaliser::<T>::new(streams, shared[kind % 2].as_ref().unwrap()).unwrap();
+            let mut impairments = Impairments::new();
+            if kind == 2 {
+                impairments = impairments.noise_covariances(&flat, size);
+            }
+            if count > 0 {
+                impairments = impairments.channel_error_variances(&variances);
+            }
+            let mut out = Equalised::zeros(problems * streams).unwrap();
+            equaliser
+                .equalise_with_into(&h, &y, impairments, &mut out)
+                .unwrap();
+            for k in 0..problems {
+                let at = |i: usize, j: usize| (k * streams + j) * antennas + i;
+                let mut noise = [&white, &noises[0], &noises[k / size]][kind].clone();
+                for (i, j) in (0..antennas).flat_map(|i| (0..streams).map(move |j| (i, j))) {
+                    let variance = variances.get(at(i, j) * count / h.len());
+                    noise[(i, i)] += T::Wide::from_real(*variance.unwrap_or(&0.0));
+                }
+                let h = DMatrix::from_fn(antennas, streams, |i, j| h[at(i, j)].widen());
+                let gain = h.adjoint() * inverse(&(&h * h.adjoint() + noise));
+                let expected =
+                    &gain * DVector::from_fn(antennas, |i, _| y[k * antennas + i].widen());
+                let (shares, tolerance) = (gain * h, T::TOLERANCE.max(1e-13 * ratio));
+                for j in 0..streams {
+                    let sinr: f64 = out.sinr[k * streams + j].into();
+                    assert!((sinr / (1.0 + sinr) - shares[(j, j)].real()).abs() < tolerance);
+                    let miss = out.symbols[k * streams + j].widen() - expected[j];
+                    assert!(miss.modulus() < tolerance * (1.0 + expected.norm()));
+                }
+            }
+        }
+    }
+}
+
 #[test]
-fn channel_estimates_match_the_dense_solution_and_their_predicted_error() {
-    let (mut draws, delays, powers) = (Draws::new(73), [0.0, 1.3, 2.0, 6.7], [0.5, 0.3, 0.0, 0.2]);
-    let frequencies: Vec<f64> = (-24..24).map(|k| f64::from(k) / 64.0).collect();
-    let (indices, symbols) = (
-        (0..48).step_by(6).collect::<Vec<usize>>(),
-        draws.vector::<C64>(8),
-    );
-    let pilot = |(&i, &symbol): (&usize, &C64)| Pilot {
-        frequency: frequencies[i],
-        symbol,
-    };
-    let pilots: Vec<Pilot> = indices.iter().zip(&symbols).map(pilot).collect();
-    let profile = DelayProfile::new(&delays, &powers).unwrap();
-    let estimator = ChannelEstimator::new(&profile, &pilots, 0.05, &frequencies).unwrap();
+fn covariances_in_single_precision_give_a_true_or_cautious_sinr() {
+    let mut draws = Draws::new(75);
+    let equaliser = Equaliser::<C64>::new(2, &Covariance::isotropic(4, 1.0).unwrap()).unwrap();
+    for (ratio, least_share) in [(1e3, 0.999), (1e8, 1e-3)] {
+        let (h, y) = (draws.series(8 * 50), draws.series(4 * 50));
+        let matrices = (0..50).map(|_| draws.matrix::<C64>(4, 1));
+        let matrices = matrices.map(|u| (&u * u.adjoint()).scale(ratio) + DMatrix::identity(4, 4));
+        let double: Vec<C64> = matrices.flat_map(|matrix| Vec::from(matrix.data)).collect();
+        let single: Vec<Complex<f32>> = double.iter().map(|&z| Precision::narrow(z)).collect();
+        let sinr = |given| equaliser.equalise_with(&h, &y, given).unwrap().sinr;
+        let exact = sinr(Impairments::new().noise_covariances(&double, 1));
+        let rounded = sinr(Impairments::new().noise_covariances(&single, 1));
+        for (rounded, exact) in rounded.iter().zip(exact) {
+            assert!(
+                (least_share..1.001).contains(&(rounded / exact)),
+                "{rounded}, not {exact}"
+            );
+        }
+    }
+}
 
-    let c = DMatrix::from_fn(48, 48, |i, j| {
-        let turn = -std::f64::consts::TAU * (frequencies[i] - frequencies[j]);
-        delays
-            .iter()
-            .zip(powers)
-            .map(|(delay, power)| power * Complex::cis(turn * delay))
-            .sum::<C64>()
-    });
-    let h =
-        DMatrix::from_diagonal(&symbols) * DMatrix::<C64>::identity(48, 48).select_rows(&indices);
-    let gain =
-        &c * h.adjoint() * inverse(&(&h * &c * h.adjoint() + DMatrix::identity(8, 8).scale(0.05)));
-    let y = draws.vector::<C64>(8);
-    assert_series(
-        &estimator.estimate(y.as_slice()).unwrap(),
-        (&gain * y).as_slice(),
-        1e-12,
+#[test]
+fn bad_impairments_are_refused_by_cause() {
+    let equaliser = Equaliser::<f64>::new(1, &Covariance::isotropic(2, 1.0).unwrap()).unwrap();
+    let (none, ones) = (Impairments::new(), [1.0; 6]);
+    let refused =
+        |given, words| assert_refused(equaliser.equalise_with(&ones, &ones, given), words);
+    let second = |matrix: [f64; 4]| [[2.0, 1.0, 1.0, 2.0], matrix].concat();
+    let cases = [
+        (
+            second([1.0, 2.0, 2.0, 1.0]),
+            "at group 1: covariance is not positive",
+        ),
+        (second([1.0, 0.0, 0.5, 1.0]), "not Hermitian"),
+        (
+            second([1.0, 0.0, f64::NAN, 1.0]),
+            "covariances holds NaN at index 6",
+        ),
+        (vec![1.0; 4], "covariances has length 4; expected 8"),
+    ];
+    for (matrices, words) in &cases {
+        refused(none.noise_covariances(matrices, 2), words);
+    }
+    refused(none.noise_covariances(&ones, 0), "group_size");
+    refused(none.channel_error_variances(&[1.0, -1.0, 1.0]), "is -1");
+    refused(none.channel_error_variances(&[1.0; 2]), "has length 2");
+    let mut short = Equalised::zeros(2).unwrap();
+    assert_refused(
+        equaliser.equalise_into(&ones, &ones, &mut short),
+        "expected 3",
     );
-    assert_series(
-        estimator.error_variances(),
-        (&c - gain * &h * &c).diagonal().map(|v| v.re).as_slice(),
-        1e-11,
-    );
-
-    let truth = profile
-        .response(&frequencies)
-        .unwrap()
-        .sample_columns(&mut draws.0, 8000)
-        .unwrap();
-    let received = &h * &truth + draws.matrix::<C64>(8, 8000).scale(0.05_f64.sqrt());
-    let errors = estimator.estimate_columns(&received).unwrap() - &truth;
-    assert_near(
-        errors.norm_squared() / errors.len() as f64,
-        estimator.mse(),
-        0.04,
-    );
-
-    let noiseless = ChannelEstimator::new(&profile, &pilots, 0.0, &frequencies).unwrap();
-    assert_close(
-        &noiseless.estimate_columns(&(h * &truth)).unwrap(),
-        &truth,
-        1e-12,
-    );
-    assert_eq!(noiseless.mse(), 0.0);
 }
