@@ -246,7 +246,7 @@ fn beyond_the_nearest<R: Real, S: Simd>(
         [x; 1 << (MOST_ON_AXIS - 1)],
     );
     let mut sums = [zero; 2];
-    for value in 0..2 {
+    for (value, sum) in sums.iter_mut().enumerate() {
         let mut least = zero + R::narrow(R::HUGE);
         for (k, square) in squares[..half].iter_mut().enumerate() {
             // From the top, the bit goes 0 1 1 0 0 1 1 0 in runs, or the inverse if it is not the sign.
@@ -258,7 +258,7 @@ fn beyond_the_nearest<R: Real, S: Simd>(
             least = least.min(*square);
         }
         for &square in &squares[..half] {
-            sums[value] += exp_of_negative::<R, S>((least - square) * gain);
+            *sum += exp_of_negative::<R, S>((least - square) * gain);
         }
     }
     ln_of_moderate::<R, S>(sums[0] / sums[1])

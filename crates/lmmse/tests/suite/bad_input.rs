@@ -363,7 +363,7 @@ fn radios_and_priors_survive_extreme_entries_and_lengths() {
                 .map(pilot)
                 .collect();
             let estimator = ChannelEstimator::new(&profile, &pilots, h.number(), &h.series(5))?;
-            all(&[&estimator.estimate(&h.series(m))?], &[estimator.mse()])
+            all(&[&estimator.estimate(h.series(m))?], &[estimator.mse()])
         },
         |h, _, _| {
             let (low, high) = (-h.number(), h.number());

@@ -3,6 +3,7 @@
 pub(crate) mod band;
 mod comb;
 mod estimator;
+mod evidence;
 mod modes;
 mod pilots;
 mod profile;

@@ -330,7 +330,7 @@ impl<'a, R: Real, S: Simd, const P: usize> Group<'a, R, S, P> {
                 };
             for part in 0..P {
                 state.symbol[part] = under_y[part].mul_add(scale, zero);
-                is_sound = is_sound & state.symbol[part].abs().simd_le(largest);
+                is_sound &= state.symbol[part].abs().simd_le(largest);
             }
             doubt = is_sound.select(doubt, one);
         }
