@@ -55,6 +55,8 @@ class Draws:
         some = self.rng.random((n, 1)) < 0.5
         if kind in ("none", "exact", "diffuse"):
             return np.zeros((n, n))
+        if kind == "precise" and self.rng.random() < 0.5:
+            return np.eye(n) * 2.0 ** self.rng.integers(-18, -4, n)
         if kind in ("diagonal", "partly_exact", "partly_diffuse"):
             return (
                 np.eye(n) * 2.0 ** self.rng.integers(-3, 3, n) * (1 if kind == "diagonal" else some)
@@ -176,6 +178,8 @@ def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> di
     process_roots = [draw.root(process, n) for _ in range(count)]
     if sensors in ("exact", "partly_exact", "singular"):
         m = min(m, n, process_roots[0].shape[1])
+    # Sensors that each read one coordinate.
+    read = np.eye(n)[rng.permutation(n)[:m]] if m <= n and rng.random() < 0.3 else 1
     units, x_units = (2.0 ** rng.integers(-20, 20, (size, 1)) for size in (n, m))
     model: dict[str, Any] = {
         "units": units,
@@ -186,7 +190,7 @@ def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> di
         ],
         "transitions": [units * draw.transition(n, sparse) / units.T for _ in range(count)],
         "process_roots": [units * root for root in process_roots],
-        "hs": [x_units * draw.tame(m, n) / units.T for _ in range(count)],
+        "hs": [x_units * read * draw.tame(m, n) / units.T for _ in range(count)],
         "noise_roots": [x_units * draw.root(sensors, m) for _ in range(count)],
         "inputs": units * draw.matrix(n, steps) * (not long and rng.random() < 0.3),
     }

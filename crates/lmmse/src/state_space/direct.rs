@@ -10,7 +10,11 @@
 use super::element::Element;
 use super::large;
 use super::transition::{Transition, UNROLLED};
+use crate::linalg::scalar::divide;
 use crate::{Covariance, Scalar};
+
+/// From this signal to noise ratio on, an update cancels enough to be worth mending.
+const PRECISE: f64 = 256.0;
 
 pub trait Guard<T: Scalar, E>: Copy {
     fn predicted(self, belief: &mut Belief<E>, map: Transition<T>, noise: &Covariance<T>) -> E;
@@ -114,6 +118,36 @@ impl<E: Copy> Belief<'_, E> {
         sum * sum.constant(0.0)
     }
 
+    /// A sensor that reads one coordinate shrinks its covariances by noise over innovation variance.
+    /// As that product they keep the digits that the difference loses.
+    #[inline(always)]
+    fn sharpen<T: Scalar>(&mut self, taken: Taken<T, E>)
+    where
+        E: Element<T>,
+    {
+        /// The gain is still rounded, which a smoother feels as the root of the ratio. Counting this
+        /// share of the old variance stops the guard at a ratio of about 10¹⁰.
+        const STILL_ROUNDED: f64 = 1e-6;
+        let n = self.mean.len();
+        if taken.h.iter().filter(|weight| !weight.is_zero()).count() > 1 {
+            return;
+        }
+        let (zero, one) = (taken.x.constant(0.0), taken.x.constant(1.0));
+        let kept = (one - one.where_seen(taken.x)).plus(taken.inverse, T::from_real(taken.noise));
+        for j in 0..n {
+            if !taken.h[j].is_zero() {
+                let weight = divide(T::one(), taken.h[j].conjugate());
+                for k in 0..n {
+                    let entry = zero.plus(self.vector[k], weight).by_real(kept);
+                    self.covariance[k * n + j] = entry.conj();
+                    self.covariance[j * n + k] = if k == j { entry.re() } else { entry };
+                }
+                self.terms[j] =
+                    self.covariance[j * n + j].plus(self.terms[j], T::from_real(STILL_ROUNDED));
+            }
+        }
+    }
+
     /// Takes in the rows whose `x` is not NaN. `h` is room for one of them. `record` sees each, with
     /// its covariance with the state.
     #[inline(always)]
@@ -140,7 +174,8 @@ impl<E: Copy> Belief<'_, E> {
             self.note_variances();
             let cross = &mut *self.vector;
             mix_columns(self.covariance, h, cross);
-            let inverse = (dot(cross, h) + x.constant(noise)).inverse().where_seen(x);
+            let explained = dot(cross, h);
+            let inverse = (explained + x.constant(noise)).inverse().where_seen(x);
             let innovation = (x - dot(self.mean, h)).where_seen(x);
             subtract_outer(self.covariance, cross, inverse);
             for j in 0..n {
@@ -155,6 +190,9 @@ impl<E: Copy> Belief<'_, E> {
                 inverse,
             };
             record(taken, cross);
+            if !explained.beyond(PRECISE * noise).vanishes() {
+                self.sharpen(taken);
+            }
             faults = faults + guard.updated(self, taken);
         }
         faults + self.overflows()

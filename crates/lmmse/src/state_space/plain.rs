@@ -7,6 +7,7 @@ use super::guard::{Probe, Strict};
 use super::independent::{Independent, as_rows};
 use super::transition::{Transition, UNROLLED, by_size};
 use crate::linalg::scalar::compiled_once;
+use crate::linalg::semidefinite::SQUARABLE;
 use crate::linalg::simd::vectorised;
 use crate::solve::sources::{Evidence, is_missing};
 use crate::{Covariance, Scalar};
@@ -77,10 +78,12 @@ impl Tally {
 
     #[inline(always)]
     fn multiply(&mut self, inverse: f64) {
-        self.inverse_determinant *= inverse;
-        // The guard keeps each factor above this range's start squared, and under its end.
-        if !(1e-100..1e150).contains(&self.inverse_determinant) {
+        let product = self.inverse_determinant * inverse;
+        if SQUARABLE.contains(&product) {
+            self.inverse_determinant = product;
+        } else {
             *self = self.evidence().into();
+            self.evidence.ln_scale -= 0.5 * inverse.ln();
         }
     }
 
