@@ -34,7 +34,7 @@ class Case:
 CASES = (
     Case("tall", "Information", 12, 1100),
     Case("wide", "Innovations", 60, 9),
-    Case("wide and diffuse", "Reflections", 40, 25, prior_std=2**60),
+    Case("wide and diffuse", "Reflections", 40, 39, 1e-12, prior_std=2**60),
     Case("wide and diffuse, a row repeated", "Reflections", 40, 25, prior_std=2**60, repeated=True),
     Case("nearly collinear", "Reflections", 30, 200, 2e-12, offset=128),
     Case("exact", "Triangular", 40, 20, exact=20),

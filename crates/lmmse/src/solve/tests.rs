@@ -92,8 +92,9 @@ fn check_case<T: Scalar>(case: &Value) -> Method {
 
 #[test]
 fn every_method_matches_high_precision() {
-    let mut methods = Vec::new();
-    for line in include_str!("../../tests/data/methods.jsonl").lines() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/methods.jsonl");
+    let (cases, mut methods) = (std::fs::read_to_string(path).unwrap(), Vec::new());
+    for line in cases.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         methods.push(match case["complex"] == true {
             true => check_case::<Complex<f64>>(&case),
