@@ -27,8 +27,12 @@ impl Generated {
 
     fn is_current(&self) -> bool {
         let found = std::fs::read_to_string(root().join(&self.path));
-        // By lines, since git may have changed the line endings.
-        found.is_ok_and(|found| found.lines().eq(self.contents.lines()))
+        // By lines, since git may have changed the line endings. A picture's bytes depend on the
+        // compressor and on single-precision rounding, so its caption stands for it.
+        fn lines(text: &str) -> impl Iterator<Item = Option<&str>> {
+            text.lines().map(|line| line.split(";base64,").next())
+        }
+        found.is_ok_and(|found| lines(&found).eq(lines(&self.contents)))
     }
 }
 
