@@ -8,7 +8,7 @@ use ndarray::ArrayView2;
 use specfun::chi_mean_deficit;
 use std::sync::OnceLock;
 
-/// From this many rows, fitting the curve costs less than computing each deficit.
+/// Fitting the curve takes this many deficits.
 const CURVE_FROM_ROWS: usize = 64;
 /// Beyond this (centre/floor)², the spread is lost in the rounding of the norm.
 const SHARP: f64 = 1e60;
@@ -95,7 +95,7 @@ impl Spread for Isotropic {
             return each_centre(centres, out, |centre| self.mean(centre[0]));
         };
         each_centre(centres, out, |centre| centre[0] * centre[0]);
-        if !curve.means(self.floor, 1.0, out) {
+        if !curve.means(self.floor, 1.0, out, None) {
             let untrusted = out
                 .iter_mut()
                 .zip(centres)

@@ -4,7 +4,8 @@ mod distance;
 mod entry;
 pub(crate) mod fusion;
 mod parts;
+mod prefetch;
 mod squares;
 
 pub use entry::{Entry, Field};
-pub(crate) use {distance::*, parts::*, squares::*};
+pub(crate) use {distance::*, parts::*, prefetch::Ahead, squares::*};

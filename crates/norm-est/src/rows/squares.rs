@@ -2,7 +2,8 @@
 //! the length: short plain sums feed a compensated one.
 
 use super::parts::{Parts, parts, reals};
-use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use super::prefetch::{STREAMS, prefetch};
+use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*};
 use ndarray::{ArrayView1, ArrayView2, Axis};
 use std::ops::{Add, RangeInclusive, Sub};
 
@@ -11,14 +12,9 @@ pub(crate) const TRUSTED: RangeInclusive<f64> = 1e-250..=1e300;
 /// How many terms are added plainly.
 const RUN: usize = 16;
 const LANES: usize = 8;
-/// Distant parts of an array that are read in turn. One sequential read cannot keep enough requests
-/// in flight to fill the memory bus, on any processor.
-const STREAMS: usize = 4;
-/// From this many parts in a row, memory is the limit. Shorter rows are read in one stream, and
-/// fetched while the arithmetic on those before them goes on.
-pub(crate) const STREAMED_FROM: usize = 24;
+/// The lanes for rows so short that one plain run sums them.
+const HALF: usize = LANES / 2;
 /// How far ahead to ask for memory, over all streams.
-#[cfg(target_arch = "x86_64")]
 const PREFETCH_BYTES: usize = 6144;
 
 /// The map yᵢ ↦ gain · yᵢ + offsetᵢ, applied to the real parts before they are squared.
@@ -97,54 +93,29 @@ pub(crate) fn of_rows<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &m
     let (level, width) = (Level::new(), ys.ncols() * T::PARTS);
 
     match ys.as_slice().map(parts) {
-        Some(flat) if width < LANES => dispatch!(level, simd => match width {
-            1 => short_rows::<_, 1>(simd, flat, shift, out),
-            2 => short_rows::<_, 2>(simd, flat, shift, out),
-            3 => short_rows::<_, 3>(simd, flat, shift, out),
-            4 => short_rows::<_, 4>(simd, flat, shift, out),
-            5 => short_rows::<_, 5>(simd, flat, shift, out),
-            6 => short_rows::<_, 6>(simd, flat, shift, out),
-            _ => short_rows::<_, 7>(simd, flat, shift, out),
+        Some(flat) if width <= 6 => dispatch!(level, _simd => match width {
+            1 => short_rows::<_, 1>(flat, shift, out),
+            2 => short_rows::<_, 2>(flat, shift, out),
+            3 => short_rows::<_, 3>(flat, shift, out),
+            4 => short_rows::<_, 4>(flat, shift, out),
+            5 => short_rows::<_, 5>(flat, shift, out),
+            _ => short_rows::<_, 6>(flat, shift, out),
         }),
         Some(flat) => {
             dispatch!(level, simd => in_streams(simd, |row| &flat[row * width..][..width], shift, out))
         }
-        _ if width >= LANES && ys.stride_of(Axis(1)) == 1 => dispatch!(level, simd => {
+        _ if width >= HALF && ys.stride_of(Axis(1)) == 1 => dispatch!(level, simd => {
             let row = |row| parts(ys.index_axis_move(Axis(0), row).to_slice().expect("the stride is 1"));
             in_streams(simd, row, shift, out)
         }),
         _ if ys.nrows() >= LANES => {
-            dispatch!(level, _simd => by_columns(ys, shift, out))
+            dispatch!(level, simd => by_columns(simd, ys, shift, out))
         }
         _ => ys
             .outer_iter()
             .zip(out)
             .for_each(|(y, out)| *out = strided_row(y, shift)),
     }
-}
-
-/// Asks for the memory that follows `value`, so that it arrives while the arithmetic goes on.
-/// Hardware prefetching does not run far enough ahead for that, and stops at every page.
-#[inline(always)]
-fn prefetch_beyond<R>(simd: impl Simd, value: &R, streams: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse2) = simd.level().as_sse2() {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn prefetch(_sse2: Sse2, address: *const i8) {
-                _mm_prefetch::<_MM_HINT_T0>(address)
-            }
-        );
-        prefetch(
-            sse2,
-            std::ptr::from_ref(value)
-                .cast::<i8>()
-                .wrapping_add(PREFETCH_BYTES / streams),
-        );
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (simd, value, streams);
 }
 
 #[inline(always)]
@@ -154,15 +125,12 @@ fn shifted(value: f64, index: usize, shift: Option<Shift>) -> f64 {
 
 #[inline(always)]
 fn short_rows<R: Copy + Into<f64>, const N: usize>(
-    simd: impl Simd,
     flat: &[R],
     shift: Option<Shift>,
     out: &mut [f64],
 ) {
     let gain = shift.map_or(1.0, |shift| shift.gain);
     let offset: [f64; N] = std::array::from_fn(|i| shifted(0.0, i, shift));
-    flat.chunks(64 / size_of::<R>())
-        .for_each(|line| prefetch_beyond(simd, &line[0], 1));
     for (y, out) in flat.as_chunks::<N>().0.iter().zip(out) {
         *out = (0..N)
             .map(|i| (gain * y[i].into() + offset[i]).powi(2))
@@ -177,11 +145,22 @@ fn in_streams<'a, R: Copy + Into<f64> + 'a>(
     shift: Option<Shift>,
     out: &mut [f64],
 ) {
-    let part = if out.is_empty() || row(0).len() < STREAMED_FROM {
-        0
-    } else {
-        out.len() / STREAMS
+    let Some(last) = out.len().checked_sub(1) else {
+        return;
     };
+    let (part, len) = (out.len() / STREAMS, row(0).len());
+    if len <= RUN * HALF {
+        // The streams overlap where the rows do not divide evenly.
+        let part = out.len().div_ceil(STREAMS);
+        let starts: [_; STREAMS] =
+            std::array::from_fn(|stream| (stream * part).min(last + 1 - part));
+        for index in 0..part {
+            let [a, b, c, d] = starts.map(|start| start + index);
+            [out[a], out[b], out[c], out[d]] =
+                medium_rows(simd, [row(a), row(b), row(c), row(d)], shift);
+        }
+        return;
+    }
     for index in 0..part {
         let rows: [_; STREAMS] = std::array::from_fn(|stream| row(stream * part + index));
         for (stream, sum) in long_rows(simd, rows, shift).into_iter().enumerate() {
@@ -194,21 +173,78 @@ fn in_streams<'a, R: Copy + Into<f64> + 'a>(
 }
 
 #[inline(always)]
-fn load<S: Simd, R: Copy + Into<f64>>(
+fn load<S: Simd, V: SimdFloat<S, Element = f64>, R: Copy + Into<f64>>(
     simd: S,
     y: &[R],
     at: usize,
     shift: Option<Shift>,
-) -> f64x8<S> {
-    let y = &y[at..at + LANES];
-    let y = f64x8::from_fn(simd, |i| y[i].into());
+) -> V {
+    let y = &y[at..][..V::LEN];
+    let y = V::from_fn(simd, |i| y[i].into());
     match shift {
         Some(shift) => y.mul_add(
             shift.gain,
-            f64x8::from_slice(simd, &shift.offset[at..at + LANES]),
+            V::from_slice(simd, &shift.offset[at..][..V::LEN]),
         ),
         None => y,
     }
+}
+
+/// Ones in the last `count` lanes, for a last load that overlaps the one before it.
+#[inline(always)]
+fn keep_last<S: Simd, V: SimdFloat<S, Element = f64>>(simd: S, count: usize) -> V {
+    const STEP: [f64; 2 * LANES] = [
+        0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.,
+    ];
+    V::from_slice(simd, &STEP[LANES - V::LEN + count..][..V::LEN])
+}
+
+/// Four rows of one length, at least `HALF` parts, which share the work of adding up their lanes.
+#[inline(always)]
+fn medium_rows<S: Simd, R: Copy + Into<f64>>(
+    simd: S,
+    ys: [&[R]; 4],
+    shift: Option<Shift>,
+) -> [f64; 4] {
+    let len = ys[0].len();
+    let keep: f64x4<S> = keep_last(simd, (len - 1) % HALF + 1);
+    let mut sums = [keep; 4];
+    for i in 0..4 {
+        prefetch(simd, &ys[i][len - HALF], PREFETCH_BYTES / STREAMS);
+        let z: f64x4<S> = load(simd, ys[i], len - HALF, shift);
+        sums[i] *= z * z;
+    }
+    for chunk in 0..(len - 1) / HALF {
+        for i in 0..4 {
+            let y = &ys[i][..len].as_chunks::<HALF>().0[chunk];
+            prefetch(simd, y, PREFETCH_BYTES / STREAMS);
+            let z: f64x4<S> = load(
+                simd,
+                y,
+                0,
+                shift.map(|shift| Shift {
+                    offset: &shift.offset[chunk * HALF..],
+                    ..shift
+                }),
+            );
+            sums[i] = z.mul_add(z, sums[i]);
+        }
+    }
+    let [a, b, c, d] = sums.map(|sum| sum.split());
+    let (even, odd) = (
+        a.0.combine(c.0) + a.1.combine(c.1),
+        b.0.combine(d.0) + b.1.combine(d.1),
+    );
+    let (first, second) = unpair(even, odd);
+    (first + second).into()
+}
+
+/// From the pairs of the even rows and those of the odd rows, each pair's first and its second.
+#[inline(always)]
+pub(crate) fn unpair<S: Simd>(even: f64x4<S>, odd: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+    let is_even = f64x4::simd_from(even.token(), [1.0, 0.0, 1.0, 0.0]).simd_eq(1.0);
+    let middle = even.slide_within_blocks::<1>(odd);
+    (is_even.select(even, middle), is_even.select(middle, odd))
 }
 
 /// Contiguous rows of one length, at least `LANES` parts, read side by side.
@@ -218,9 +254,6 @@ fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
     ys: [&[R]; N],
     shift: Option<Shift>,
 ) -> [f64; N] {
-    const KEEP_LAST: [f64; 2 * LANES] = [
-        0., 0., 0., 0., 0., 0., 0., 0., 1., 1., 1., 1., 1., 1., 1., 1.,
-    ];
     let (zero, len) = (f64x8::splat(simd, 0.0), ys[0].len());
     let (mut totals, mut runs) = (
         [Compensated {
@@ -234,8 +267,8 @@ fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
         let end = (at + RUN * LANES).min(len - LANES);
         while at < end {
             for i in 0..N {
-                prefetch_beyond(simd, &ys[i][..len][at], N);
-                let z = load(simd, &ys[i][..len], at, shift);
+                prefetch(simd, &ys[i][..len][at], PREFETCH_BYTES / N);
+                let z: f64x8<S> = load(simd, &ys[i][..len], at, shift);
                 runs[i] = z.mul_add(z, runs[i]);
             }
             at += LANES;
@@ -247,14 +280,10 @@ fn long_rows<S: Simd, R: Copy + Into<f64>, const N: usize>(
             totals[i].add(std::mem::replace(&mut runs[i], zero));
         }
     }
-    // The last load overlaps the one before it.
-    let (keep, mut sums) = (
-        f64x8::from_slice(simd, &KEEP_LAST[len - at..][..LANES]),
-        [0.0; N],
-    );
+    let (keep, mut sums) = (keep_last::<S, f64x8<S>>(simd, len - at), [0.0; N]);
     for i in 0..N {
-        prefetch_beyond(simd, &ys[i][len - LANES], N);
-        let z = load(simd, ys[i], len - LANES, shift) * keep;
+        prefetch(simd, &ys[i][len - LANES], PREFETCH_BYTES / N);
+        let z = load::<S, f64x8<S>, R>(simd, ys[i], len - LANES, shift) * keep;
         sums[i] = (z.mul_add(z, runs[i]) + totals[i].sum).reduce_sum();
     }
     sums
@@ -272,7 +301,7 @@ fn strided_row<T: Parts>(y: ArrayView1<T>, shift: Option<Shift>) -> f64 {
 }
 
 #[inline(always)]
-fn by_columns<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
+fn by_columns<T: Parts>(simd: impl Simd, ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]) {
     let mut totals = vec![Compensated::default(); if ys.ncols() > 4 * RUN { out.len() } else { 0 }];
     out.fill(0.0);
     let mut first = 0;
@@ -284,9 +313,9 @@ fn by_columns<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]
                 .for_each(|(total, run)| total.add(std::mem::take(run)));
         }
         first += match ys.ncols() - first {
-            1 => add_columns::<T, 1>(ys, first, shift, out),
-            2 | 3 => add_columns::<T, 2>(ys, first, shift, out),
-            _ => add_columns::<T, 4>(ys, first, shift, out),
+            1 => add_columns::<T, 1>(simd, ys, first, shift, out),
+            2 | 3 => add_columns::<T, 2>(simd, ys, first, shift, out),
+            _ => add_columns::<T, 4>(simd, ys, first, shift, out),
         };
     }
     totals
@@ -298,6 +327,7 @@ fn by_columns<T: Parts>(ys: ArrayView2<T>, shift: Option<Shift>, out: &mut [f64]
 /// Adds the squares of `N` columns to `out`, and returns `N`.
 #[inline(always)]
 fn add_columns<T: Parts, const N: usize>(
+    simd: impl Simd,
     ys: ArrayView2<T>,
     first: usize,
     shift: Option<Shift>,
@@ -314,16 +344,26 @@ fn add_columns<T: Parts, const N: usize>(
             .map(|i| (gain * parts[i].into() + offsets[j][i]).powi(2))
             .sum()
     };
+    let mut done = 0;
     if columns[0].is_standard_layout() {
-        let columns: [_; N] =
-            std::array::from_fn(|j| &columns[j].as_slice().expect("the stride is 1")[..out.len()]);
-        for (i, run) in out.iter_mut().enumerate() {
-            *run += (0..N).map(|j| square(j, &columns[j][i])).sum::<f64>();
+        let columns =
+            columns.map(|column| &column.to_slice().expect("the stride is 1")[..out.len()]);
+        let (vectors, _) = out.as_chunks_mut::<LANES>();
+        done = vectors.len() * LANES;
+        for (index, runs) in vectors.iter_mut().enumerate() {
+            let mut sums = *runs;
+            for j in 0..N {
+                let entries = &columns[j].as_chunks::<LANES>().0[index];
+                prefetch(simd, entries, PREFETCH_BYTES / STREAMS);
+                for i in 0..LANES {
+                    sums[i] += square(j, &entries[i]);
+                }
+            }
+            *runs = sums;
         }
-    } else {
-        for (i, run) in out.iter_mut().enumerate() {
-            *run += (0..N).map(|j| square(j, &columns[j][i])).sum::<f64>();
-        }
+    }
+    for (i, run) in out.iter_mut().enumerate().skip(done) {
+        *run += (0..N).map(|j| square(j, &columns[j][i])).sum::<f64>();
     }
     N
 }

@@ -3,14 +3,13 @@
 use crate::error::{self, Result};
 use crate::law::deficit_curve::DeficitCurve;
 use crate::law::posterior::NormPosteriors;
-use crate::rows::{Entry, Field, STREAMED_FROM};
+use crate::rows::{Ahead, Entry, Field};
 use crate::white::model::{Estimator, NormModel, trusted_centre};
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 
 /// Rows summed before they become estimates: enough for long reads, while the sums stay in the cache.
-const BLOCK_ROWS: usize = 4096;
-/// Short rows go a few at a time, so that the next ones are being fetched meanwhile.
-const SHORT_BLOCK_ROWS: usize = 192;
+/// A power of two would put all streams in the same cache sets.
+const BLOCK_ROWS: usize = 4000;
 
 static FLAT: DeficitCurve = DeficitCurve::FLAT;
 
@@ -166,19 +165,13 @@ impl<F: Field> NormModel<F> {
             Estimator::RootMeanSquare => (Some(&FLAT), self.spread.floor),
             Estimator::Mmse => (self.spread.curve_for(batch_rows), self.spread.floor),
         };
-        let is_short =
-            ys.ncols() * T::PARTS < STREAMED_FROM && ys.strides()[0].abs() >= ys.strides()[1].abs();
-        let block_rows = if is_short {
-            SHORT_BLOCK_ROWS
-        } else {
-            BLOCK_ROWS
-        };
         let blocks = ys
-            .axis_chunks_iter(Axis(0), block_rows)
-            .zip(out.chunks_mut(block_rows));
+            .axis_chunks_iter(Axis(0), BLOCK_ROWS)
+            .zip(out.chunks_mut(BLOCK_ROWS));
         for (block, (ys, out)) in blocks.enumerate() {
             T::sum_squares_of_rows(ys, shift, out);
-            if curve.is_some_and(|curve| curve.means(floor, gain, out)) {
+            let ahead = Some(Ahead::after(ys, out));
+            if curve.is_some_and(|curve| curve.means(floor, gain, out, ahead)) {
                 continue;
             }
             for (i, out) in out
@@ -186,7 +179,7 @@ impl<F: Field> NormModel<F> {
                 .enumerate()
                 .filter(|(_, out)| curve.is_none() || out.is_nan())
             {
-                let row = Some(first_row + block * block_rows + i);
+                let row = Some(first_row + block * BLOCK_ROWS + i);
                 let centre = match trusted_centre(*out, gain) {
                     Some(centre) => centre,
                     None => self.rescaled_centre(estimator, ys.row(i), 0, row)?,

@@ -75,11 +75,27 @@ fn optimal_lies_between_the_plug_ins_and_the_curve_follows_it() {
 }
 
 #[test]
+fn the_table_holds_between_its_nodes() {
+    for dim in [1, 2, 3, 8, 50] {
+        let model = NormModel::new(dim, 1.0).unwrap();
+        // Twenty or so in each piece, which are even in c/(c + t).
+        let t = Array1::linspace(1e-4, 1.0, 3000)
+            .mapv(|y: f64| (dim as f64 / 2.0 + 3.0) * (1.0 / y - 1.0));
+        let norms = 2.0 * t.abs().sqrt();
+        let batch = model.posterior_from_norms(norms.view()).unwrap();
+        for ((single, mean), std_dev) in batch.iter().zip(batch.means()).zip(batch.std_devs()) {
+            assert_close(mean, single.mean(), 4.0 * EPS);
+            assert_close(std_dev, single.std_dev(), 30.0 * EPS);
+        }
+    }
+}
+
+#[test]
 fn every_layout_and_precision_gives_the_single_vector_result() {
     let mut rng = seeded(2);
-    for (dim, rows) in [1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 33, 128, 129, 300]
+    for (dim, rows) in [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 17, 33, 64, 65, 128, 129, 300]
         .into_iter()
-        .zip([1001, 5, 131].into_iter().cycle())
+        .zip([1001, 5, 131, 2, 4103].into_iter().cycle())
     {
         let wide = normals(&mut rng, (2 * rows, 2 * dim)).mapv(|x| f64::from(x as f32));
         let strided = wide.slice_each_axis(|axis| every([2, -2][axis.axis.0]));
