@@ -3,9 +3,10 @@
 use fearless_simd::prelude::*;
 use nalgebra::{DMatrix, DVector};
 
-use crate::linalg::simd::{prefetch, vectorised};
-use crate::linalg::{Update, View, target};
-use crate::{Error, Result, check};
+use crate::linalg::panels::{Column, on_panels};
+use crate::linalg::simd::{self, vectorised};
+use crate::linalg::{Panels, add_gram, target};
+use crate::{Error, Result, Scalar, check};
 
 /// Sums over the deviations `d = x − origin − mean`.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,9 @@ pub struct PowerSums {
     /// Σ ‖d‖⁴.
     pub fourth: f64,
 }
+
+/// Samples centred at a time. A multiple of 64 would put all panels in the same cache sets.
+const BLOCK: usize = 380;
 
 const OVERFLOW: Error = Error::Overflow {
     what: "the sum over the samples",
@@ -43,25 +47,24 @@ impl PowerSums {
     /// Adds all of the samples, which lie end to end, or none of them.
     pub fn push(&mut self, samples: &[f64]) -> Result<()> {
         let dim = self.origin.len();
-        let block = dim * (16_384 / dim).max(256);
-        let mut scratch = Vec::new();
+        let block = dim * BLOCK;
         if samples.is_empty() {
             Ok(())
         } else if samples.len() <= block {
-            self.push_block(samples, &[], &mut scratch)
+            self.push_block(samples, &[])
         } else {
             let mut next = self.clone();
             let mut rest = samples;
             for block in samples.chunks(block) {
                 rest = &rest[block.len()..];
-                next.push_block(block, rest, &mut scratch)?;
+                next.push_block(block, &rest[..rest.len().min(block.len())])?;
             }
             *self = next;
             Ok(())
         }
     }
 
-    fn push_block(&mut self, samples: &[f64], ahead: &[f64], scratch: &mut Vec<f64>) -> Result<()> {
+    fn push_block(&mut self, samples: &[f64], ahead: &[f64]) -> Result<()> {
         let dim = self.origin.len();
         let added = samples.len() / dim;
         let count = self.count.checked_add(added as u64).ok_or(OVERFLOW)?;
@@ -70,32 +73,26 @@ impl PowerSums {
         } else {
             self.origin.as_slice()
         };
-        // Vectors that straddle cache lines would slow the whole block by a third.
-        const LINE: usize = 8;
-        scratch.resize(samples.len() + 2 * dim + LINE, 0.0);
-        let skip = scratch
-            .as_ptr()
-            .align_offset(LINE * size_of::<f64>())
-            .min(LINE);
-        let (shift, rest) = scratch[skip..][..samples.len() + 2 * dim].split_at_mut(dim);
-        let (third, deviations) = rest.split_at_mut(dim);
         let mean = self.mean.as_slice();
-        let (second, fourth) = vectorised!(simd => {
-            deviate(samples, origin, mean, deviations, shift);
-            shift.iter_mut().for_each(|sum| *sum /= count as f64);
-            centre(simd, deviations, shift, third, ahead)
-        });
+        let Centred {
+            deviations,
+            shift,
+            third,
+            second,
+            fourth,
+        } = on_panels!(centre::<f64>(samples, origin, mean, count))?;
+        let shift = &shift;
         self.check_room(second + self.count as f64 * dot(shift, shift))?;
 
         if self.count == 0 {
             self.origin.copy_from_slice(&samples[..dim]);
         }
         self.move_centre(shift);
-        View::new(deviations, (dim, added)).gram_into(target(&mut self.scatter), Update::Add);
+        add_gram(&deviations, 1.0, target(&mut self.scatter), ahead);
         self.third
             .iter_mut()
             .zip(third)
-            .for_each(|(sum, term)| *sum += *term);
+            .for_each(|(sum, term)| *sum += term);
         self.fourth += fourth;
         self.count = count;
         Ok(())
@@ -132,6 +129,11 @@ impl PowerSums {
 
     /// Re-expands the sums about `mean + shift`, using Σ d = 0.
     fn move_centre(&mut self, shift: &[f64]) {
+        vectorised!(simd => self.move_centre_with(simd, shift));
+    }
+
+    #[inline(always)]
+    fn move_centre_with(&mut self, simd: impl Simd, shift: &[f64]) {
         let (count, dim) = (self.count as f64, shift.len());
         let (trace, length) = (self.scatter.trace(), dot(shift, shift));
         let third = self.third.as_mut_slice();
@@ -144,14 +146,11 @@ impl PowerSums {
             .enumerate()
         {
             let (column, step) = (&mut column[j..], shift[j]);
-            let below = dot(&column[1..], &shift[j + 1..]);
+            let below = simd::dot(simd, &column[1..], &shift[j + 1..]);
             quadratic += step * (2.0 * below + column[0] * step);
             third[j] -= 2.0 * below + (trace + count * length) * step;
-            for ((entry, third), &other) in column.iter_mut().zip(&mut third[j..]).zip(&shift[j..])
-            {
-                *third -= 2.0 * step * *entry;
-                *entry += count * step * other;
-            }
+            simd::add_scaled(simd, &mut third[j..], column, -2.0 * step);
+            simd::add_scaled(simd, column, &shift[j..], count * step);
         }
         self.fourth += 4.0 * (quadratic - skew) + length * (2.0 * trace + count * length);
         self.mean
@@ -165,57 +164,87 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-/// Writes the deviations from the old mean, and their sum.
-#[inline(always)]
-fn deviate(samples: &[f64], origin: &[f64], mean: &[f64], deviations: &mut [f64], sum: &mut [f64]) {
-    let dim = sum.len();
-    let (origin, mean) = (&origin[..dim], &mean[..dim]);
-    sum.fill(0.0);
-    for (x, d) in samples
-        .chunks_exact(dim)
-        .zip(deviations.chunks_exact_mut(dim))
-    {
-        for i in 0..dim {
-            d[i] = x[i] - origin[i] - mean[i];
-            sum[i] += d[i];
-        }
-    }
+/// A block of samples, about the mean that includes it.
+struct Centred {
+    deviations: Panels<f64>,
+    /// How far the block moves the mean.
+    shift: Vec<f64>,
+    /// Σ ‖d‖², Σ ‖d‖² d and Σ ‖d‖⁴ over the block.
+    second: f64,
+    third: Vec<f64>,
+    fourth: f64,
 }
 
-/// Subtracts `shift` from each deviation, writes Σ ‖d‖² d, and returns Σ ‖d‖² and Σ ‖d‖⁴. Meanwhile it
-/// fetches as much of `ahead`.
+/// Centres the last of `count` samples.
 #[inline(always)]
-fn centre<S: Simd>(
+fn centre<T: Scalar, S: Simd, const N: usize>(
     simd: S,
-    deviations: &mut [f64],
-    shift: &[f64],
-    third: &mut [f64],
-    ahead: &[f64],
-) -> (f64, f64) {
-    let (mut second, mut fourth) = (0.0, 0.0);
-    let lanes = S::f64s::LEN;
-    let whole = shift.len() / lanes * lanes;
-    third.fill(0.0);
-    let mut ahead = ahead.chunks(shift.len());
-    for d in deviations.chunks_exact_mut(shift.len()) {
-        prefetch(simd, ahead.next().unwrap_or_default());
-        let mut squares = S::f64s::splat(simd, 0.0);
-        for (d, shift) in d.chunks_exact_mut(lanes).zip(shift.chunks_exact(lanes)) {
-            let centred = S::f64s::from_slice(simd, d) - S::f64s::from_slice(simd, shift);
-            centred.store_slice(d);
-            squares = centred.mul_add(centred, squares);
+    samples: &[f64],
+    origin: &[f64],
+    mean: &[f64],
+    count: u64,
+) -> Result<Centred> {
+    let (height, dim) = (Column::<S, N>::height::<T>(), mean.len());
+    let (added, panels, zero) = (
+        samples.len() / dim,
+        dim.div_ceil(height),
+        Column::<S, N>::zero(simd),
+    );
+    let mut deviations = Panels::zeros(height, (dim, added), false)?;
+    let (mut shift, mut third, mut lengths) = (vec![0.0; dim], vec![0.0; dim], [0.0; BLOCK]);
+    for panel in 0..panels {
+        let top = panel * height;
+        let (origin, mean) = (
+            Column::load(simd, &origin[top..]),
+            Column::load(simd, &mean[top..]),
+        );
+        let mut sum = zero;
+        for (j, to) in deviations
+            .run_mut(panel, 0, added, height)
+            .chunks_exact_mut(height)
+            .enumerate()
+        {
+            let mut d = Column::load(simd, &samples[j * dim + top..]).first::<T>(dim - top);
+            d.subtract(&origin, 1.0);
+            d.subtract(&mean, 1.0);
+            sum.add(&d, 1.0);
+            d.store(to);
         }
-        let mut length = squares.reduce_sum();
-        for (d, shift) in d[whole..].iter_mut().zip(&shift[whole..]) {
-            *d -= shift;
-            length += *d * *d;
-        }
-        third
+        sum.store(&mut shift[top..]);
+        shift[top..dim.min(top + height)]
             .iter_mut()
-            .zip(d)
-            .for_each(|(sum, d)| *sum += length * *d);
-        second += length;
-        fourth += length * length;
+            .for_each(|sum| *sum /= count as f64);
+        let step = Column::<S, N>::load(simd, &shift[top..]);
+        for (entries, length) in deviations
+            .run_mut(panel, 0, added, height)
+            .chunks_exact_mut(height)
+            .zip(&mut lengths)
+        {
+            let mut d = Column::load(simd, entries);
+            d.subtract(&step, 1.0);
+            *length += d.dotc::<f64>(&d);
+            d.store(entries);
+        }
     }
-    (second, fourth)
+    let (mut second, mut fourth) = (0.0, 0.0);
+    for panel in 0..panels {
+        let mut sum = zero;
+        (second, fourth) = (0.0, 0.0);
+        for (entries, &length) in deviations
+            .run(panel, 0, added, height)
+            .chunks_exact(height)
+            .zip(&lengths)
+        {
+            sum.add(&Column::load(simd, entries), length);
+            (second, fourth) = (second + length, fourth + length * length);
+        }
+        sum.store(&mut third[panel * height..]);
+    }
+    Ok(Centred {
+        deviations,
+        shift,
+        second,
+        third,
+        fourth,
+    })
 }

@@ -9,7 +9,8 @@ use faer::traits::ComplexField as FaerScalar;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
-use super::small_triangular;
+use super::panels::Panels;
+use super::substitution::Triangle;
 use crate::linalg::scalar::compiled_once;
 use crate::{Result, Scalar, check};
 
@@ -21,15 +22,11 @@ pub fn target<T: Scalar>(matrix: &mut DMatrix<T>) -> Target<'_, T> {
     Target::from_column_major_slice_mut(matrix.as_mut_slice(), rows, columns)
 }
 
-/// A row of a target whose rows are contiguous.
+/// A column of a target whose columns are contiguous.
 #[inline(always)]
-pub fn row_of<'a, T>(target: &'a mut Target<T>, row: usize) -> &'a mut [T] {
-    target
-        .as_mut()
-        .row_mut(row)
-        .try_as_row_major_mut()
-        .expect("contiguous rows")
-        .as_slice_mut()
+pub fn column_of<'a, T>(target: &'a mut Target<T>, column: usize) -> &'a mut [T] {
+    let column = target.as_mut().col_mut(column).try_as_col_major_mut();
+    column.expect("contiguous columns").as_slice_mut()
 }
 
 /// What a product does to its target.
@@ -88,6 +85,12 @@ impl<'a, T: Scalar> View<'a, T> {
     #[inline]
     pub fn row(self, row: usize) -> impl Iterator<Item = T> {
         (0..self.ncols()).map(move |column| self.get(row, column))
+    }
+
+    /// Whether [`Self::column`] may be called.
+    #[inline]
+    pub fn is_column_major(self) -> bool {
+        self.entries.row_stride() == 1 && (self.conj == Conj::No || T::PARTS == 1)
     }
 
     /// A column of a view that is neither transposed nor conjugated.
@@ -168,7 +171,7 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 
     pub fn to_matrix(self) -> Result<DMatrix<T>> {
-        if self.entries.row_stride() != 1 || self.conj == Conj::Yes {
+        if !self.is_column_major() {
             return self.select_rows(&(0..self.nrows()).collect::<Vec<_>>());
         }
         let mut entries = check::capacity("a copy of a matrix", self.nrows() * self.ncols())?;
@@ -193,37 +196,34 @@ impl<'a, T: Scalar> View<'a, T> {
 
     /// Replaces at least the lower triangle of `out` with that of `self · right`.
     pub fn lower_times_into(self, right: View<T>, out: Target<T>) {
-        // Under this size, faer's whole product is faster than its half.
-        multiply(out, self, right, Update::Replace, self.nrows() > SMALL / 2);
+        /// Up to this size, faer's whole product is faster than its half.
+        const SMALL: usize = 32;
+        multiply(out, self, right, Update::Replace, self.nrows() > SMALL);
     }
 
     /// `b ← self⁻¹ b` for a lower triangular `self`.
     pub fn solve_lower(self, b: Target<T>) {
-        solve_lower(self, b);
+        self.transpose().divide_by_upper(b.transpose_mut());
     }
 
     /// `b ← self⁻¹ b` for an upper triangular `self`.
     pub fn solve_upper(self, b: Target<T>) {
-        let reversed = Self {
-            entries: self.entries.reverse_rows_and_cols(),
-            ..self
-        };
-        reversed.solve_lower(b.reverse_rows_mut());
+        self.transpose().divide_by_lower(b.transpose_mut());
     }
 
     /// `b ← b self⁻¹` for a lower triangular `self`.
     pub fn divide_by_lower(self, b: Target<T>) {
-        self.transpose().solve_upper(b.transpose_mut());
+        divide(self, b, false);
     }
 
     /// `b ← b self⁻¹` for an upper triangular `self`.
     pub fn divide_by_upper(self, b: Target<T>) {
-        self.transpose().solve_lower(b.transpose_mut());
+        divide(self.adjoint(), b, true);
     }
 }
 
-/// Triangular matrices of about this size and under go to the routines in [`small_triangular`].
-const SMALL: usize = 64;
+/// Larger triangles go to faer, which works in place.
+const MOST_IN_PANELS: usize = 4096;
 
 compiled_once! {
     fn multiply(out: Target<T>, left: View<T>, right: View<T>, update: Update, lower_only: bool) = multiply_by_faer
@@ -262,44 +262,64 @@ fn multiply_by_faer<T: Scalar + FaerScalar>(
 }
 
 compiled_once! {
-    fn solve_lower(lower: View<T>, b: Target<T>) = solve_by_size
+    /// `b ← b lower⁻ᴴ` if `adjoint`, and otherwise `b ← b lower⁻¹`.
+    fn divide(lower: View<T>, b: Target<T>, adjoint: bool) = divide_by_size
 }
 
-fn solve_by_size<T: Scalar + FaerScalar>(lower: View<T>, b: Target<T>) {
-    let (View { entries, conj }, dim) = (lower, lower.nrows());
-    if b.col_stride() != 1 || b.ncols() < 4 {
-        triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, b, Par::Seq);
-    } else if dim <= SMALL {
-        let mut b = b;
-        for first in (0..b.ncols()).step_by(SMALL) {
-            let count = SMALL.min(b.ncols() - first);
-            small_triangular::solve_lower(lower, b.as_mut().subcols_mut(first, count));
+fn divide_by_size<T: Scalar + FaerScalar>(lower: View<T>, mut b: Target<T>, adjoint: bool) {
+    /// Rows of `b` in panels at a time.
+    const BLOCK: usize = 256;
+    // Few rows do not repay copying the triangle.
+    let (dim, mut done) = (lower.nrows(), 0);
+    if b.row_stride() == 1
+        && b.nrows() >= (dim / 16).clamp(4, 32)
+        && dim <= MOST_IN_PANELS
+        && let Ok(triangle) = Triangle::of(lower)
+    {
+        while done < b.nrows() {
+            let count = BLOCK.min(b.nrows() - done);
+            let Ok(mut rows) = Panels::of(View::of_target(&b).rows(done, count)) else {
+                break;
+            };
+            triangle.divide(&mut rows, adjoint);
+            rows.copy_to(b.as_mut().subrows_mut(done, count));
+            done += count;
         }
-    } else {
-        let half = (dim / 2).next_multiple_of(8);
-        let (first, _, coupling, second) = entries.split_at(half, half);
-        let [first, coupling, second] =
-            [first, coupling, second].map(|entries| View { entries, conj });
-        let (mut top, mut bottom) = b.split_at_row_mut(half);
-        solve_lower(first, top.as_mut());
-        let solved = View::of_target(&top);
-        multiply(bottom.as_mut(), coupling, solved, Update::Subtract, false);
-        solve_lower(second, bottom);
+        if done == b.nrows() {
+            return;
+        }
     }
+    let rest = b.split_at_row_mut(done).1.transpose_mut();
+    let (View { entries, conj }, rest) = match adjoint {
+        true => (lower.conjugate(), rest),
+        false => (
+            View {
+                entries: lower.entries.transpose().reverse_rows_and_cols(),
+                ..lower
+            },
+            rest.reverse_rows_mut(),
+        ),
+    };
+    triangular_solve::solve_lower_triangular_in_place_with_conj(entries, conj, rest, Par::Seq);
 }
 
 compiled_once! {
+    /// Replaces the lower triangle of a column-major matrix by its Cholesky factor, if every pivot
+    /// is positive.
     pub fn cholesky_entries(matrix: &mut [T], dim: usize) -> bool = cholesky_by_size
 }
 
 fn cholesky_by_size<T: Scalar + FaerScalar>(matrix: &mut [T], dim: usize) -> bool {
-    if dim <= 2 * SMALL {
-        small_triangular::cholesky(matrix, dim);
-        let mut pivots = matrix.iter_mut().step_by(dim + 1);
-        return pivots.all(|pivot| {
-            *pivot = T::from_real(pivot.real());
-            pivot.real() > 0.0
-        });
+    if dim <= MOST_IN_PANELS
+        && let Ok(lower) = Panels::of_lower(View::new(matrix, (dim, dim)))
+    {
+        let Some(factor) = Triangle::cholesky(lower) else {
+            return false;
+        };
+        factor
+            .panels()
+            .copy_to(Target::from_column_major_slice_mut(matrix, dim, dim));
+        return true;
     }
     let lower = Target::from_column_major_slice_mut(matrix, dim, dim);
     let need = llt::cholesky_in_place_scratch::<T>(lower.nrows(), Par::Seq, Default::default());

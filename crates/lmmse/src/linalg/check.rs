@@ -40,6 +40,13 @@ pub fn capacity<T>(what: &'static str, len: usize) -> Result<Vec<T>> {
 
 /// A zeroed buffer, or an error if the memory is not there.
 pub fn buffer<T: Zeroable>(what: &'static str, len: usize) -> Result<Vec<T>> {
+    /// Up to here glibc's `malloc` has a quick path, which its `calloc` lacks.
+    const QUICK_BYTES: usize = 1024;
+    if len <= QUICK_BYTES / size_of::<T>() {
+        let mut buffer = capacity(what, len)?;
+        buffer.resize_with(len, T::zeroed);
+        return Ok(buffer);
+    }
     bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(what, len))
 }
 

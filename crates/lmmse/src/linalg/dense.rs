@@ -12,7 +12,7 @@ use crate::Result;
 /// Visits the lower triangle in short runs of one column, ordered so that the mirror entries
 /// stay in the cache too.
 #[inline(always)]
-pub fn for_lower_strips(dim: usize, mut visit: impl FnMut(usize, Range<usize>)) {
+fn for_lower_strips(dim: usize, mut visit: impl FnMut(usize, Range<usize>)) {
     const STRIP: usize = 64;
     for first in (0..dim).step_by(STRIP) {
         let end = (first + STRIP).min(dim);

@@ -3,13 +3,14 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::backend::{self, View, target};
+use super::backend::{self, Target, View, target};
 use super::check;
-use super::dense::{for_lower_strips, place_columns, scale_columns, scale_rows};
+use super::dense::{place_columns, scale_columns, scale_rows};
 use super::householder::Householder;
 use super::input::{AsMatrix, Packed};
-use super::scalar::{Scalar, compiled_once, largest, reals};
-use super::simd::vectorised;
+use super::panels::{Panels, hermitian_part};
+use super::scalar::{Scalar, largest, reals};
+use super::substitution::Triangle;
 use crate::{Error, Result};
 
 /// An asymmetry or a negative eigenvalue up to this size is taken for rounding. It is 512 roundings
@@ -57,61 +58,26 @@ pub fn toeplitz_noise(dim: usize, largest_eigenvalue: f64) -> f64 {
 
 /// The lower triangle of the Hermitian part of a square `matrix`, whose entry (i, j) has the
 /// natural size `scales[i] * scales[j]`.
-pub fn lower_triangle<T: Scalar>(
+fn lower_triangle<T: Scalar>(
     argument: &'static str,
     matrix: &[T],
     scales: &[f64],
-) -> Result<DMatrix<T>> {
+) -> Result<Panels<T>> {
     let dim = scales.len();
-    let mut lower = check::zeros(argument, dim, dim)?;
-    if symmetrise(matrix, scales, lower.as_mut_slice()) {
+    check::fits(argument, dim, dim)?;
+    if let Some(lower) = hermitian_part(matrix, scales, SLACK)? {
         return Ok(lower);
     }
     check::finite_columns(argument, matrix, dim)?;
     let gap = |i: usize, j: usize| matrix[i * dim + j].conjugate() - matrix[j * dim + i];
     let mut cells = (0..dim).flat_map(|column| (column..dim).map(move |row| (row, column)));
-    let fault = cells.find(|&(i, j)| !is_rounding(gap(i, j), scales[i], scales[j]));
+    let fault =
+        cells.find(|&(i, j)| !(..=SLACK * scales[j] * scales[i]).contains(&gap(i, j).norm1()));
     let (row, column) = fault.unwrap_or_default();
     Err(Error::NotHermitian {
         argument,
         row,
         column,
-    })
-}
-
-#[inline(always)]
-fn is_rounding<T: Scalar>(gap: T, row_scale: f64, column_scale: f64) -> bool {
-    gap.norm1() <= SLACK * column_scale * row_scale
-}
-
-compiled_once! {
-    /// Averages each entry of `from` with its mirror image into the lower triangle of `to`. Returns
-    /// whether all pairs agree, which a pair with a NaN or an infinity does not.
-    fn symmetrise(from: &[T], scales: &[f64], to: &mut [T]) -> bool = average_mirrored
-}
-
-fn average_mirrored<T: Scalar>(from: &[T], scales: &[f64], to: &mut [T]) -> bool {
-    let dim = scales.len();
-    for_lower_strips(dim, |column, rows| {
-        let span = column * dim + rows.start..column * dim + rows.end;
-        let mirrored = from[rows.start * dim..].chunks_exact(dim);
-        to[span]
-            .iter_mut()
-            .zip(mirrored)
-            .for_each(|(to, row)| *to = row[column]);
-    });
-    vectorised!(_ => {
-        let mut agree = true;
-        for j in 0..dim {
-            let span = j * (dim + 1)..(j + 1) * dim;
-            let (from, to, scales) = (&from[span.clone()][..dim - j], &mut to[span][..dim - j], &scales[j..]);
-            for i in 0..dim - j {
-                let gap = to[i].conjugate() - from[i];
-                agree &= is_rounding(gap, scales[i], scales[0]);
-                to[i] = from[i] + gap.scale(0.5);
-            }
-        }
-        agree
     })
 }
 
@@ -125,6 +91,15 @@ pub struct Hermitian<T> {
 impl<T: Scalar> Hermitian<T> {
     /// Checks that `matrix` is square, finite and Hermitian, with no negative variance.
     pub fn checked(argument: &'static str, matrix: &Packed<T>) -> Result<Self> {
+        let (lower, stds) = Self::checked_panels(argument, matrix)?;
+        Ok(Self {
+            lower: lower.to_matrix()?,
+            stds,
+        })
+    }
+
+    /// The same, with the triangle in panels.
+    fn checked_panels(argument: &'static str, matrix: &Packed<T>) -> Result<(Panels<T>, Vec<f64>)> {
         let dim = matrix.shape.0;
         check::at_least(argument, dim, 1)?;
         check::shape(argument, matrix.shape, (dim, dim))?;
@@ -134,10 +109,24 @@ impl<T: Scalar> Hermitian<T> {
             let variance = matrix.view().get(index, index).real();
             return Err(Error::NotPositiveSemidefinite { argument, variance });
         }
-        Ok(Self {
-            lower: lower_triangle(argument, &matrix.entries, &stds)?,
-            stds,
-        })
+        Ok((lower_triangle(argument, &matrix.entries, &stds)?, stds))
+    }
+
+    /// [`Self::checked`] and then [`Self::cholesky_above`], for a factor that is only divided by.
+    pub fn checked_cholesky(
+        argument: &'static str,
+        matrix: &Packed<T>,
+        floor: f64,
+    ) -> Result<Option<Triangle<T>>> {
+        let (lower, stds) = Self::checked_panels(argument, matrix)?;
+        Ok(Triangle::cholesky(lower).filter(|factor| {
+            eigenvalues_exceed(
+                &stds,
+                floor,
+                |j| factor.pivot(j),
+                |x, adjoint| factor.solve(x, adjoint),
+            )
+        }))
     }
 
     /// Takes a matrix that is known to be valid, and clears its upper triangle.
@@ -165,7 +154,21 @@ impl<T: Scalar> Hermitian<T> {
     /// alone proves little: many exactly singular matrices pass it.
     pub fn cholesky_above(mut self, floor: f64) -> Option<DMatrix<T>> {
         let clear = backend::cholesky_entries(self.lower.as_mut_slice(), self.stds.len())
-            && (floor == 0.0 || eigenvalues_exceed(&self.lower, &self.stds, floor));
+            && (floor == 0.0 || {
+                let factor = View::of(&self.lower);
+                eigenvalues_exceed(
+                    &self.stds,
+                    floor,
+                    |i| factor.get(i, i),
+                    |x, adjoint| {
+                        let x = Target::from_column_major_slice_mut(x, factor.nrows(), 1);
+                        match adjoint {
+                            true => factor.adjoint().solve_upper(x),
+                            false => factor.solve_lower(x),
+                        }
+                    },
+                )
+            });
         clear_upper(&mut self.lower);
         clear.then_some(self.lower)
     }
@@ -220,26 +223,31 @@ pub fn cholesky_of_square<T: Scalar>(squared: DMatrix<T>, floor: f64) -> Option<
     in_range.then(|| squared.cholesky_above(floor))?
 }
 
-/// Whether the eigenvalues of `factor · factorᴴ`, scaled to a unit diagonal, are above `floor`.
-fn eigenvalues_exceed<T: Scalar>(factor: &DMatrix<T>, stds: &[f64], floor: f64) -> bool {
+/// Whether the eigenvalues of `L Lᴴ`, scaled to a unit diagonal, are above `floor`. `solve` divides
+/// a vector by `L`, or if told so by its adjoint.
+fn eigenvalues_exceed<T: Scalar>(
+    stds: &[f64],
+    floor: f64,
+    pivot: impl Fn(usize) -> T,
+    solve: impl Fn(&mut [T], bool),
+) -> bool {
     // With a unit diagonal, all eigenvalues but one multiply to less than e.
     let pivots = stds
         .iter()
         .enumerate()
-        .map(|(i, std)| factor[(i, i)].real() / std);
+        .map(|(i, std)| pivot(i).real() / std);
     if pivots.product::<f64>().powi(2) > std::f64::consts::E * floor {
         return true;
     }
     // Inverse iteration from a vector with no pattern that a null vector could share.
     let start = |i: usize| (((i + 1) * (i + 1)) as f64 * 0.618_033_988_749_895).fract() - 0.5;
     let mut probe = DMatrix::from_fn(stds.len(), 1, |i, _| T::from_real(start(i) * stds[i]));
-    let factor = View::of(factor);
-    factor.solve_lower(target(&mut probe));
-    factor.adjoint().solve_upper(target(&mut probe));
+    solve(probe.as_mut_slice(), false);
+    solve(probe.as_mut_slice(), true);
     scale_rows(&mut probe, stds);
     let before = probe.norm_squared();
     scale_rows(&mut probe, stds);
-    factor.solve_lower(target(&mut probe));
+    solve(probe.as_mut_slice(), false);
     before > floor * probe.norm_squared()
 }
 
@@ -357,7 +365,7 @@ pub fn hermitian_eigen<T: Scalar>(matrix: impl AsMatrix<T>) -> Result<(DVector<f
     check::at_least("matrix", dim, 1)?;
     let matrix = Packed::checked("matrix", &matrix, (dim, dim))?.entries;
     let size = largest(matrix.iter().copied()).clamp(f64::MIN_POSITIVE, f64::MAX);
-    let lower = lower_triangle("matrix", &matrix, &vec![size.sqrt(); dim])?;
+    let lower = lower_triangle("matrix", &matrix, &vec![size.sqrt(); dim])?.to_matrix()?;
     let (values, vectors) = eigen(&lower.unscale(size))?;
     let values = values * size;
     check::no_overflow("an eigenvalue", values.as_slice())?;

@@ -1,7 +1,7 @@
 //! Vector loops, dispatched on the processor at run time.
 
-use fearless_simd::f64x2;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, f64x8};
 
 use crate::Scalar;
 use crate::linalg::scalar::reals;
@@ -27,9 +27,9 @@ macro_rules! vectorised {
         let level = fearless_simd::Level::new();
         match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
             #[cfg(not(disable_dispatch_avx512))]
-            (Some(token), ..) => vectorised!(with token, $simd => $body),
-            (_, Some(token), _) => vectorised!(with token, $simd => $body),
-            (.., token) => vectorised!(with token.expect("x86-64 has SSE2"), $simd => $body),
+            (Some(token), ..) => $crate::linalg::simd::vectorised!(with token, $simd => $body),
+            (_, Some(token), _) => $crate::linalg::simd::vectorised!(with token, $simd => $body),
+            (.., token) => $crate::linalg::simd::vectorised!(with token.expect("x86-64 has SSE2"), $simd => $body),
         }
     }};
 }
@@ -57,16 +57,29 @@ pub trait Lanes<S: Simd>: SimdFloat<S, Element = f64, Block = f64x2<S>> {
 impl<S: Simd, V: SimdFloat<S, Element = f64, Block = f64x2<S>>> Lanes<S> for V {}
 
 pub fn all_finite(values: &[f64]) -> bool {
-    // A fold without an early exit is what vectorises.
-    let check = || {
-        values
-            .iter()
-            .fold(true, |all, value| all & value.is_finite())
-    };
     if values.len() < 32 {
-        return check();
+        return values
+            .iter()
+            .fold(true, |all, value| all & value.is_finite());
     }
-    vectorised!(_ => values.iter().fold(true, |all, value| all & value.is_finite()))
+    vectorised!(simd => are_finite(simd, values))
+}
+
+/// [`all_finite`], for code that has its vectors already.
+#[inline(always)]
+pub fn are_finite<S: Simd>(simd: S, values: &[f64]) -> bool {
+    // Zero times a value is zero only if that is finite.
+    let (chunks, rest) = values.as_chunks::<32>();
+    let mut sums = [f64x8::splat(simd, 0.0); 4];
+    for chunk in chunks {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            *sum = f64x8::from_slice(simd, &chunk[8 * i..][..8]).mul_add(0.0, *sum);
+        }
+    }
+    let sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    rest.iter().fold(sum.simd_eq(0.0).all_true(), |all, value| {
+        all & value.is_finite()
+    })
 }
 
 /// Σ aᵢ bᵢ over the length of `a`, with no conjugate.

@@ -13,7 +13,7 @@ use super::strip::{Strip, suits_four_vectors};
 use crate::Scalar;
 use crate::linalg::scalar::compiled_once;
 use crate::linalg::scalar::reals;
-use crate::linalg::simd::{Lanes, prefetch, vectorised};
+use crate::linalg::simd::{Lanes, are_finite, prefetch, vectorised};
 
 /// The means that turn `matrix · x` into `after + matrix · (x − before)`.
 #[derive(Clone, Copy)]
@@ -71,7 +71,8 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
         Strip::<S, V, N>::height::<T>(),
     );
     // For each strip of rows: the starting value, then the matrix's columns.
-    let mut panels = Vec::with_capacity(rows.div_ceil(height) * (inner + 1));
+    let strips = rows.div_ceil(height);
+    let mut panels = Vec::with_capacity(strips * (inner + 1));
     for first in (0..rows).step_by(height) {
         panels.push(Strip::<S, V, N>::load(
             simd,
@@ -107,22 +108,18 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
             staged[..xs.len()].copy_from_slice(xs);
             xs = &staged;
         }
+        // Each tile fetches an equal share of the next block, and of where this one will go.
+        let share = |len: usize| (COLUMNS * len).div_ceil(strips);
+        let (mut next_xs, mut destination) = (
+            rest.chunks(share(inner)),
+            out.spare_capacity_mut().chunks(share(rows)),
+        );
         // The last strip spills into the next column, so it goes first and is overwritten.
         for (strip, panel) in panels.chunks_exact(inner + 1).enumerate().rev() {
             let results = &mut results[strip * height..];
-
-            let (mut next_xs, mut destination) = (
-                rest.chunks(COLUMNS * inner),
-                out.spare_capacity_mut().chunks(COLUMNS * rows),
-            );
             let ahead = || {
-                if narrow {
-                    return;
-                }
-                if strip == 0 {
+                if !narrow {
                     prefetch(simd, next_xs.next().unwrap_or_default());
-                }
-                if (strip + 1) * height >= rows {
                     prefetch(simd, destination.next().unwrap_or_default());
                 }
             };
@@ -135,9 +132,7 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
             }
         }
         let results = &results[..count * rows];
-        finite &= reals(results)
-            .iter()
-            .fold(true, |all, part| all & part.is_finite());
+        finite &= are_finite(simd, reals(results));
         out.extend_from_slice(results);
     }
     finite

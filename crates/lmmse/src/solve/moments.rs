@@ -6,7 +6,7 @@ use crate::Result;
 use crate::covariance::{Dense, Origin};
 use crate::linalg::scalar::Scalar;
 use crate::linalg::semidefinite::{Hermitian, SLACK, carried_noise, indefinite_pair};
-use crate::linalg::{Packed, Update, View, check, scale_rows, target};
+use crate::linalg::{Packed, Panels, Triangle, Update, View, add_gram, check, scale_rows, target};
 
 const JOINT: &str = "the joint covariance of theta and x";
 
@@ -42,16 +42,15 @@ impl<'a, T: Scalar> Blocks<'a, T> {
 
     /// With `W = Cθx L⁻ᴴ` for `Cx = L Lᴴ`, the error covariance is `Cθ − W Wᴴ` and the gain `W L⁻¹`.
     pub fn by_cholesky(&mut self) -> Result<Option<DMatrix<T>>> {
-        let Some(lower) = Hermitian::checked("c_x", self.c_x)?.cholesky_above(self.noise) else {
+        let Some(lower) = Hermitian::checked_cholesky("c_x", self.c_x, self.noise)? else {
             return Ok(None);
         };
-        let mut gain = self.cross.to_matrix()?;
-        View::of(&lower)
-            .adjoint()
-            .divide_by_upper(target(&mut gain));
-        View::of(&gain).gram_into(target(&mut self.error.lower), Update::Subtract);
-        View::of(&lower).divide_by_lower(target(&mut gain));
-        Ok(Some(gain))
+        let mut gain = Panels::of(self.cross)?;
+        lower.divide(&mut gain, true);
+        add_gram(&gain, -1.0, target(&mut self.error.lower), &[]);
+        lower.divide(&mut gain, false);
+        drop(lower);
+        gain.to_matrix().map(Some)
     }
 
     /// The same with a thin `B` in place of `L⁻ᴴ`, such that `Bᴴ x` is white and holds all that x does.
@@ -93,8 +92,11 @@ impl<'a, T: Scalar> Blocks<'a, T> {
     }
 
     pub fn into_error(self, gain: &DMatrix<T>) -> Result<Dense<T>> {
-        if let Some(factor) = self.error.clone().cholesky_above(0.0) {
-            return Ok(Dense::from_lower(self.error.lower, factor));
+        if let Some(factor) = Triangle::cholesky(Panels::of_lower(View::of(&self.error.lower))?) {
+            return Ok(Dense::from_lower(
+                self.error.lower,
+                factor.panels().to_matrix()?,
+            ));
         }
         // Rounding in Cx reaches the error covariance through the gain, twice.
         let c_x = self.c_x.view();
