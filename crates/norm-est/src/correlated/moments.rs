@@ -18,6 +18,8 @@ const START: f64 = -5.0;
 const LEFT_GROUPS: usize = 16;
 /// The most groups in one integral. The slowest integrand falls as 1/u, and has gone by then.
 const LONGEST: usize = 18;
+/// Where ln L + u is above this, e^−u is lost in the rounding of L.
+const SWAMPED: f64 = 37.0;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
@@ -112,27 +114,33 @@ impl LaplaceGrid {
         let (mut weights, mut sums) = (self.first_weights.load(simd), zero);
         // Two groups at a time share the loads of the aᵢ and hide each other's latency.
         for pair in groups.as_chunks::<2>().0 {
-            let mut excess = [[zero; 4]; 2];
+            let mut excess = [[zero; 2]; 2];
             let (first, second) = (
                 pair[0].slopes.as_chunks::<4>().0,
                 pair[1].slopes.as_chunks::<4>().0,
             );
             for ((first, second), a) in first.iter().zip(second).zip(fours) {
                 for i in 0..4 {
-                    excess[0][i] = first[i].load(simd).mul_add(a[i], excess[0][i]);
-                    excess[1][i] = second[i].load(simd).mul_add(a[i], excess[1][i]);
+                    excess[0][i % 2] = first[i].load(simd).mul_add(a[i], excess[0][i % 2]);
+                    excess[1][i % 2] = second[i].load(simd).mul_add(a[i], excess[1][i % 2]);
                 }
             }
             let mut bound = zero;
-            for (group, [a, b, c, d]) in pair.iter().zip(excess) {
-                let mut excess = (a + b) + (c + d) + group.central.load(simd);
+            for (group, [a, b]) in pair.iter().zip(excess) {
+                let mut excess = a + b + group.central.load(simd);
                 for (slope, &a) in group.slopes[4 * fours.len()..].iter().zip(rest) {
                     excess = slope.load(simd).mul_add(a, excess);
                 }
                 let (scale, fraction) = split_exp((excess - group.s.load(simd) * mean).min(0.0));
                 bound = scale.mul_add(fraction, scale) * group.inverse_root_s.load(simd);
-                let (scale, fraction) = split_exp(-excess);
-                sums -= bound * scale.mul_add(fraction, scale - 1.0) * weights;
+                // The excess grows from lane to lane.
+                let share = if excess[0] > SWAMPED {
+                    weights
+                } else {
+                    let (scale, fraction) = split_exp(-excess);
+                    -scale.mul_add(fraction, scale - 1.0) * weights
+                };
+                sums = bound.mul_add(share, sums);
                 weights = zero + 1.0;
             }
             if bound[LANES - 1] < 1e-15 * sums.reduce_sum() {
