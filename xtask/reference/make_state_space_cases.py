@@ -1,6 +1,8 @@
 """Random state-space models with their filtered and smoothed laws in 4,000-bit arithmetic.
 
-Usage: make_state_space_cases.py OUT_FILE --seed S --cases N    (needs numpy and python-flint)
+Usage: make_state_space_cases.py OUT_FILE --seed S --cases N [--seasons]
+
+Needs numpy and python-flint.
 
 Writes one JSON object per line. A matrix is its shape and its parts in column-major order, and null
 is a missing value or an infinite variance. The joint Gaussian is conditioned on one value at a time.
@@ -165,13 +167,15 @@ def stored(value: Any, is_complex: bool) -> Any:
     return [*value.shape, [None if np.isnan(part) else float(part) for part in parts]]
 
 
-def case(rng: np.random.Generator, prior: str, process: str, sensors: str) -> dict[str, Any]:
+def case(
+    rng: np.random.Generator, seasons: bool, prior: str, process: str, sensors: str
+) -> dict[str, Any]:
     draw = Draws(rng, bool(rng.random() < 0.3))
     # Without fresh noise, a long series of exact values would be all rounding.
-    long = rng.random() < 0.3 and process not in ("none", "faint")
-    sparse, varies = rng.random() < 0.1, not long and rng.random() < 0.3
+    long = rng.random() < 0.3 and process not in ("none", "faint") and not seasons
+    sparse, varies = rng.random() < (0.7 if seasons else 0.1), not long and rng.random() < 0.3
     n, steps = (
-        (13 if sparse else int(rng.integers(1, 9))),
+        int((rng.integers(3, 14) if seasons else 13) if sparse else rng.integers(1, 9)),
         int(rng.integers(130, 200) if long else rng.integers(3, 20)),
     )
     m, count = int(rng.integers(1, 4)), steps if varies else 1
@@ -220,10 +224,14 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--cases", type=int, default=70)
+    parser.add_argument(
+        "--seasons", action="store_true", help="mostly short seasonal series from a diffuse start"
+    )
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
-    kinds = zip(*map(itertools.cycle, (PRIORS, PROCESSES, SENSORS)), strict=False)
-    cases = (case(rng, *kind) for kind in itertools.islice(kinds, options.cases))
+    priors = [prior for prior in PRIORS if "diffuse" in prior or not options.seasons]
+    kinds = zip(*map(itertools.cycle, (priors, PROCESSES, SENSORS)), strict=False)
+    cases = (case(rng, options.seasons, *kind) for kind in itertools.islice(kinds, options.cases))
     options.out.write_text("".join(json.dumps(c, separators=(",", ":")) + "\n" for c in cases))
 
 

@@ -286,9 +286,7 @@ impl<T: Scalar> StateSpace<T> {
 
     pub(super) fn start(&self) -> Result<Sources<T>> {
         let mut sources = start(&self.prior)?;
-        self.diffuse
-            .iter()
-            .for_each(|&coordinate| sources.add_diffuse(coordinate));
+        sources.add_diffuse(&self.diffuse);
         Ok(sources)
     }
 

@@ -1,4 +1,5 @@
-//! State-space models against `xtask/reference/make_state_space_cases.py`.
+//! State-space models against `xtask/reference/make_state_space_cases.py`. The last three
+//! stored cases are from its `--seasons`: mixed units make it hard to tell what stays unknown.
 
 use lmmse::nalgebra::DMatrix;
 use lmmse::{Complex, Covariance, Estimates, Gaussian, Scalar, StateSpace};

@@ -6,6 +6,7 @@
 //! is known to be no information, however many steps came before.
 
 mod decorrelate;
+mod diffuse;
 mod hindsight;
 mod observe;
 mod rotation;
@@ -20,6 +21,7 @@ use crate::linalg::simd::vectorised;
 use crate::linalg::wide::{self, Wide};
 use crate::linalg::{View, check, gram};
 
+use diffuse::Mix;
 pub use hindsight::Hindsight;
 pub use observe::{Evidence, Measurements, is_missing};
 pub use rotation::Event;
@@ -32,6 +34,7 @@ pub struct Sources<T> {
     /// The mean, and then the loadings of each source.
     rows: Rows<T>,
     kinds: Vec<Kind>,
+    mixes: Vec<Mix<T>>,
     /// How many transitions have added their rounding.
     age: u64,
     /// The greatest [`Covariance::blur`] among those taken in.
@@ -66,6 +69,7 @@ impl<T: Scalar> Sources<T> {
         let mut sources = Self {
             rows,
             kinds,
+            mixes: Vec::new(),
             age: 0,
             blur: 0.0,
             settled: 0,
@@ -77,6 +81,7 @@ impl<T: Scalar> Sources<T> {
     pub fn restart(&mut self, mean: &[T]) {
         self.rows.reset(0, mean.len());
         self.kinds.clear();
+        self.mixes.clear();
         self.push(Kind::Mean).copy_from_slice(mean);
         (self.age, self.blur, self.settled) = (0, 0.0, mean.len());
     }
@@ -84,6 +89,7 @@ impl<T: Scalar> Sources<T> {
     pub fn copy_from(&mut self, other: &Self) {
         self.rows.copy_from(&other.rows);
         self.kinds.clone_from(&other.kinds);
+        self.mixes.clone_from(&other.mixes);
         (self.age, self.blur, self.settled) = (other.age, other.blur, other.settled);
     }
 
@@ -96,12 +102,6 @@ impl<T: Scalar> Sources<T> {
     /// Adds a source, and lends its loadings to fill in.
     pub fn add_source(&mut self) -> &mut [T] {
         self.push(Kind::Free)
-    }
-
-    /// Gives a coordinate an infinite variance, beside which its other loadings mean nothing.
-    pub fn add_diffuse(&mut self, coordinate: usize) {
-        (1..self.kinds.len()).for_each(|k| self.rows.set(k, coordinate, Wide::zero()));
-        self.push(Kind::Diffuse)[coordinate] = T::one();
     }
 
     /// Adds independent noise.
@@ -186,7 +186,8 @@ impl<T: Scalar> Sources<T> {
 
     /// The covariance, with infinities where it is diffuse.
     pub fn covariance(&self) -> Result<DMatrix<T>> {
-        let [finite, diffuse] = [false, true].map(|diffuse| gram(View::of(&self.factor(diffuse))));
+        let [finite, diffuse] =
+            [self.factor(false), self.diffuse_factor()?].map(|factor| gram(View::of(&factor)));
         let part = |finite: f64, diffuse: f64| {
             if diffuse == 0.0 {
                 finite
@@ -351,6 +352,14 @@ impl<T: Scalar> Sources<T> {
     fn remove(&mut self, k: usize) {
         self.rows.swap_remove(k);
         self.kinds.swap_remove(k);
+        self.mixes.retain(|mix| mix.row != k);
+        if let Some(moved) = self
+            .mixes
+            .iter_mut()
+            .find(|mix| mix.row == self.kinds.len())
+        {
+            moved.row = k;
+        }
     }
 
     fn rotate(&mut self, rotations: &mut Rotations<T>, rounding: Rounding) -> Option<Pivot<T>> {

@@ -288,6 +288,11 @@ impl<T: Scalar> Sources<T> {
                 .map(|(loading, _)| loading.1),
         );
         let innovation = taken.rows.get(place, self.dim()) - taken.loadings[0].0;
+        if !self.mixes.is_empty() {
+            evidence.ln_scale += self
+                .isolate_diffuse(simd, &mut work.rotations, &mut taken.loadings)
+                .ln();
+        }
         for (size, kind) in [(std, Kind::Bounded), (unit, Kind::Ghost)] {
             if size > 0.0 {
                 self.push(kind);

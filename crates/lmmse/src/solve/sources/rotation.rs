@@ -14,7 +14,7 @@ use crate::linalg::wide::{self, Wide};
 pub enum Kind {
     /// Not a source: the row of the mean.
     Mean,
-    /// Infinitely larger than the others.
+    /// Infinitely larger than the others. These are never turned into each other, only eliminated.
     Diffuse,
     /// Untouched by the noise of any measurement.
     Free,
@@ -198,7 +198,7 @@ impl<T: Scalar> Rotations<T> {
             let (row, loading) = self.selected[place];
             let ratio = loading.over(largest);
             let (pull, mut keep, mut weight) = (ratio.scale(inverse), one, Wide::zero());
-            if kinds[row].tier() == kinds[pivot].tier() {
+            if kinds[row].tier() == kinds[pivot].tier() && kinds[row] != Kind::Diffuse {
                 weight = ratio.conjugate();
                 let before = squares;
                 squares = squares + ratio.times(weight).real();
