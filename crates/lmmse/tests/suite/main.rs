@@ -23,6 +23,7 @@ mod images;
 mod kalman;
 mod lecture;
 mod moments;
+mod published_series;
 mod radio;
 mod radio_bits;
 mod radio_channel;
