@@ -241,32 +241,38 @@ fn beyond_the_nearest<R: Real, S: Simd>(
     bit: usize,
 ) -> Vector<R, S> {
     let (half, inner) = (1_usize << (depth - 1), depth - 1 - bit);
-    let (zero, mut squares) = (
-        Vector::<R, S>::splat(x.token(), R::narrow(0.0)),
-        [x; 1 << (MOST_ON_AXIS - 1)],
+    let zero = Vector::<R, S>::splat(x.token(), R::narrow(0.0));
+    let (mut squares, mut least) = (
+        [[zero; 2]; 1 << (MOST_ON_AXIS - 1)],
+        [zero + R::narrow(R::HUGE); 2],
     );
-    let mut sums = [zero; 2];
-    for (value, sum) in sums.iter_mut().enumerate() {
-        let mut least = zero + R::narrow(R::HUGE);
-        for (k, square) in squares[..half].iter_mut().enumerate() {
+    for (k, squares) in squares[..half].iter_mut().enumerate() {
+        for value in 0..2 {
             // From the top, the bit goes 0 1 1 0 0 1 1 0 in runs, or the inverse if it is not the sign.
             let pair = k >> inner;
             let second = (pair ^ value ^ usize::from(bit > 0)) & 1;
             let from_top = ((pair + second) << inner) + k;
             let distance = x - R::from(2 * (half as i8 - from_top as i8) - 1);
-            *square = distance * distance;
-            least = least.min(*square);
+            squares[value] = distance * distance;
+            least[value] = least[value].min(squares[value]);
         }
-        for &square in &squares[..half] {
-            *sum += exp_of_negative::<R, S>((least - square) * gain);
-        }
+    }
+    let mut sums = [zero; 2];
+    for &[[a, b], [c, d]] in squares[..half].as_chunks().0 {
+        let gaps = [least[0] - a, least[1] - b, least[0] - c, least[1] - d];
+        let [a, b, c, d] = exp_of_negative::<R, S>(gaps, gain);
+        sums = [sums[0] + (a + c), sums[1] + (b + d)];
     }
     ln_of_moderate::<R, S>(sums[0] / sums[1])
 }
 
-/// `exp(x)` for `x ≤ 0`, to the rounding of 1: a Taylor series at `x / 64`, squared six times.
+/// `exp(x · gain)` for `x ≤ 0`, to the rounding of 1: a Taylor series at a 64th of that, squared six
+/// times. Four go together, since each step of one would wait for the last.
 #[inline(always)]
-fn exp_of_negative<R: Real, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
+fn exp_of_negative<R: Real, S: Simd>(
+    mut xs: [Vector<R, S>; 4],
+    gain: Vector<R, S>,
+) -> [Vector<R, S>; 4] {
     /// Below this the result is lost beside 1.
     const LEAST: f64 = -40.0;
     const FACTORIALS: [f64; 9] = [
@@ -276,16 +282,27 @@ fn exp_of_negative<R: Real, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
         &FACTORIALS[if R::IS_SINGLE { 5 } else { 0 }..],
         R::narrow(1.0),
     );
-    let small = x.max(R::narrow(LEAST)) * R::narrow(1.0 / 64.0);
-    let mut less_one = Vector::<R, S>::splat(x.token(), R::narrow(0.0));
-    for factorial in factorials {
-        less_one = less_one.mul_add(small, R::narrow(factorial.recip()));
+    for x in &mut xs {
+        *x = (*x * gain).max(R::narrow(LEAST)) * R::narrow(1.0 / 64.0);
     }
-    less_one *= small;
+    let mut less_one = [Vector::<R, S>::splat(gain.token(), R::narrow(factorials[0].recip())); 4];
+    for factorial in &factorials[1..] {
+        for (sum, &x) in less_one.iter_mut().zip(&xs) {
+            *sum = sum.mul_add(x, R::narrow(factorial.recip()));
+        }
+    }
+    for (sum, &x) in less_one.iter_mut().zip(&xs) {
+        *sum *= x;
+    }
     for _ in 0..6 {
-        less_one = less_one.mul_add(less_one, less_one + less_one);
+        for value in &mut less_one {
+            *value = value.mul_add(*value, *value + *value);
+        }
     }
-    less_one + one
+    for value in &mut less_one {
+        *value += one;
+    }
+    less_one
 }
 
 /// `ln(x)` from 1/16 to 16, as `8 atanh(z)` with `z` from the fourth root, so `|z| ≤ 1/3`.
