@@ -1,5 +1,6 @@
 //! The multivariate Gaussian law, and its estimation from samples.
 
+mod centred;
 mod law;
 mod moments;
 pub(crate) mod power_sums;

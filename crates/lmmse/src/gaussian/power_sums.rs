@@ -3,10 +3,9 @@
 use fearless_simd::prelude::*;
 use nalgebra::{DMatrix, DVector};
 
-use crate::linalg::panels::{Column, on_panels};
+use super::centred::Centred;
 use crate::linalg::simd::{self, vectorised};
-use crate::linalg::{Panels, add_gram, target};
-use crate::{Error, Result, Scalar, check};
+use crate::{Error, Result, check};
 
 /// Sums over the deviations `d = x − origin − mean`.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,9 +21,6 @@ pub struct PowerSums {
     /// Σ ‖d‖⁴.
     pub fourth: f64,
 }
-
-/// Samples centred at a time. A multiple of 64 would put all panels in the same cache sets.
-const BLOCK: usize = 380;
 
 const OVERFLOW: Error = Error::Overflow {
     what: "the sum over the samples",
@@ -47,7 +43,7 @@ impl PowerSums {
     /// Adds all of the samples, which lie end to end, or none of them.
     pub fn push(&mut self, samples: &[f64]) -> Result<()> {
         let dim = self.origin.len();
-        let block = dim * BLOCK;
+        let block = dim * Centred::capacity(dim);
         if samples.is_empty() {
             Ok(())
         } else if samples.len() <= block {
@@ -73,27 +69,19 @@ impl PowerSums {
         } else {
             self.origin.as_slice()
         };
-        let mean = self.mean.as_slice();
-        let Centred {
-            deviations,
-            shift,
-            third,
-            second,
-            fourth,
-        } = on_panels!(centre::<f64>(samples, origin, mean, count))?;
-        let shift = &shift;
-        self.check_room(second + self.count as f64 * dot(shift, shift))?;
+        let block = Centred::new(samples, origin, self.mean.as_slice(), count)?;
+        self.check_room(block.second + self.count as f64 * dot(&block.shift, &block.shift))?;
 
         if self.count == 0 {
             self.origin.copy_from_slice(&samples[..dim]);
         }
-        self.move_centre(shift);
-        add_gram(&deviations, 1.0, target(&mut self.scatter), ahead);
+        self.move_centre(&block.shift);
+        block.add_scatter(&mut self.scatter, ahead);
         self.third
             .iter_mut()
-            .zip(third)
+            .zip(block.third)
             .for_each(|(sum, term)| *sum += term);
-        self.fourth += fourth;
+        self.fourth += block.fourth;
         self.count = count;
         Ok(())
     }
@@ -162,89 +150,4 @@ impl PowerSums {
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// A block of samples, about the mean that includes it.
-struct Centred {
-    deviations: Panels<f64>,
-    /// How far the block moves the mean.
-    shift: Vec<f64>,
-    /// Σ ‖d‖², Σ ‖d‖² d and Σ ‖d‖⁴ over the block.
-    second: f64,
-    third: Vec<f64>,
-    fourth: f64,
-}
-
-/// Centres the last of `count` samples.
-#[inline(always)]
-fn centre<T: Scalar, S: Simd, const N: usize>(
-    simd: S,
-    samples: &[f64],
-    origin: &[f64],
-    mean: &[f64],
-    count: u64,
-) -> Result<Centred> {
-    let (height, dim) = (Column::<S, N>::height::<T>(), mean.len());
-    let (added, panels, zero) = (
-        samples.len() / dim,
-        dim.div_ceil(height),
-        Column::<S, N>::zero(simd),
-    );
-    let mut deviations = Panels::zeros(height, (dim, added), false)?;
-    let (mut shift, mut third, mut lengths) = (vec![0.0; dim], vec![0.0; dim], [0.0; BLOCK]);
-    for panel in 0..panels {
-        let top = panel * height;
-        let (origin, mean) = (
-            Column::load(simd, &origin[top..]),
-            Column::load(simd, &mean[top..]),
-        );
-        let mut sum = zero;
-        for (j, to) in deviations
-            .run_mut(panel, 0, added, height)
-            .chunks_exact_mut(height)
-            .enumerate()
-        {
-            let mut d = Column::load(simd, &samples[j * dim + top..]).first::<T>(dim - top);
-            d.subtract(&origin, 1.0);
-            d.subtract(&mean, 1.0);
-            sum.add(&d, 1.0);
-            d.store(to);
-        }
-        sum.store(&mut shift[top..]);
-        shift[top..dim.min(top + height)]
-            .iter_mut()
-            .for_each(|sum| *sum /= count as f64);
-        let step = Column::<S, N>::load(simd, &shift[top..]);
-        for (entries, length) in deviations
-            .run_mut(panel, 0, added, height)
-            .chunks_exact_mut(height)
-            .zip(&mut lengths)
-        {
-            let mut d = Column::load(simd, entries);
-            d.subtract(&step, 1.0);
-            *length += d.dotc::<f64>(&d);
-            d.store(entries);
-        }
-    }
-    let (mut second, mut fourth) = (0.0, 0.0);
-    for panel in 0..panels {
-        let mut sum = zero;
-        (second, fourth) = (0.0, 0.0);
-        for (entries, &length) in deviations
-            .run(panel, 0, added, height)
-            .chunks_exact(height)
-            .zip(&lengths)
-        {
-            sum.add(&Column::load(simd, entries), length);
-            (second, fourth) = (second + length, fourth + length * length);
-        }
-        sum.store(&mut third[panel * height..]);
-    }
-    Ok(Centred {
-        deviations,
-        shift,
-        second,
-        third,
-        fourth,
-    })
 }

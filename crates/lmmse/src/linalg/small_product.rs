@@ -13,7 +13,7 @@ use super::strip::{Strip, suits_four_vectors};
 use crate::Scalar;
 use crate::linalg::scalar::compiled_once;
 use crate::linalg::scalar::reals;
-use crate::linalg::simd::{Lanes, are_finite, prefetch, vectorised};
+use crate::linalg::simd::{Lanes, are_finite, dot, prefetch, vectorised};
 
 /// The means that turn `matrix · x` into `after + matrix · (x − before)`.
 #[derive(Clone, Copy)]
@@ -27,6 +27,9 @@ compiled_once! {
     pub fn map_columns(matrix: View<T>, shifts: Option<Shifts<T>>, xs: &[T], out: &mut Vec<T>) -> bool = map_by_height
 }
 
+/// Too few rows to fill a vector are applied by dot products, if they are this many times as long.
+const LONG: usize = 24;
+
 fn map_by_height<T: Scalar>(
     matrix: View<T>,
     shifts: Option<Shifts<T>>,
@@ -34,10 +37,38 @@ fn map_by_height<T: Scalar>(
     out: &mut Vec<T>,
 ) -> bool {
     match matrix.nrows() * T::PARTS {
+        ..=4 if matrix.ncols() * T::PARTS >= LONG * matrix.nrows() => {
+            vectorised!(simd => map_by_dots(simd, matrix, shifts, xs, out))
+        }
         ..=2 => vectorised!(simd => map::<T, _, f64x2<_>, 1, 4>(simd, matrix, shifts, xs, out)),
         3..=4 => vectorised!(simd => map::<T, _, f64x4<_>, 1, 4>(simd, matrix, shifts, xs, out)),
         _ => vectorised!(simd => map_tall(simd, matrix, shifts, xs, out)),
     }
+}
+
+#[inline(always)]
+fn map_by_dots<T: Scalar, S: Simd>(
+    simd: S,
+    matrix: View<T>,
+    shifts: Option<Shifts<T>>,
+    xs: &[T],
+    out: &mut Vec<T>,
+) -> bool {
+    let (inner, start) = (matrix.ncols(), out.len());
+    let weights: Vec<T> = (0..matrix.nrows()).flat_map(|i| matrix.row(i)).collect();
+    let mut centred = vec![T::zero(); inner];
+    for mut x in xs.chunks_exact(inner) {
+        if let Some(Shifts { before, .. }) = shifts {
+            for k in 0..inner {
+                centred[k] = x[k] - before[..inner][k];
+            }
+            x = &centred;
+        }
+        for (i, row) in weights.chunks_exact(inner).enumerate() {
+            out.push(shifts.map_or(T::zero(), |shifts| shifts.after[i]) + dot(simd, x, row));
+        }
+    }
+    are_finite(simd, reals(&out[start..]))
 }
 
 #[inline(always)]

@@ -232,6 +232,8 @@ fn batches_of_any_layout_match_single_estimates<T: Scalar>() {
         (1, 1, 9),
         (2, 4, 6001),
         (3, 7, 0),
+        (1, 29, 100),
+        (2, 51, 700),
         (8, 16, 3001),
         (33, 35, 515),
     ] {

@@ -31,7 +31,7 @@ fn intensity<T: Scalar>(deviations: &DMatrix<T>) -> f64 {
 
 fn any_split_of_offset_data_gives_the_two_pass_moments<T: Scalar>() {
     let mut draws = Draws::new(30);
-    for (dim, count) in [(2, 20_001), (7, 12), (33, 1500), (20, 9)] {
+    for (dim, count) in [(2, 20_001), (3, 2050), (7, 12), (33, 1500), (20, 9)] {
         // Skewed, and on a grid that the offset keeps exact.
         let grid = |x: f64| (x.exp() * 256.0).round() / 256.0;
         let mixed = draws.matrix::<T>(dim, dim).unscale((dim as f64).sqrt())

@@ -352,8 +352,8 @@ fn add_columns<T: Parts, const N: usize>(
         done = vectors.len() * LANES;
         for (index, runs) in vectors.iter_mut().enumerate() {
             let mut sums = *runs;
-            for j in 0..N {
-                let entries = &columns[j].as_chunks::<LANES>().0[index];
+            for (j, column) in columns.iter().enumerate() {
+                let entries = &column.as_chunks::<LANES>().0[index];
                 prefetch(simd, entries, PREFETCH_BYTES / STREAMS);
                 for i in 0..LANES {
                     sums[i] += square(j, &entries[i]);
