@@ -2,6 +2,7 @@
 
 use super::{Options, Peer, Row, Section, seconds_per_call};
 use anyhow::Result;
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use lmmse::nalgebra::DMatrix;
 use lmmse::{Covariance, Gaussian};
 use ndarray::{Array2, ShapeBuilder};
@@ -95,8 +96,38 @@ fn adaptive(options: &Options) -> Result<Section> {
     Ok(Section::new("Norms with a learnt prior", method, rows))
 }
 
+/// Adds up distant parts of `values` in turn.
+#[inline(always)]
+fn sum_in_streams<const STREAMS: usize>(simd: impl Simd, values: &[f64]) -> f64 {
+    let (lines, mut sums) = (
+        values.as_chunks::<8>().0,
+        [f64x8::splat(simd, 0.0); STREAMS],
+    );
+    let len = lines.len() / STREAMS;
+    let parts: [_; STREAMS] = std::array::from_fn(|stream| &lines[stream * len..][..len]);
+    for index in 0..len {
+        for (sum, part) in sums.iter_mut().zip(parts) {
+            *sum += f64x8::load_array_ref(simd, &part[index]);
+        }
+    }
+    sums.iter().map(|sum| sum.reduce_sum()).sum()
+}
+
+/// The least that any estimator could take on these values.
+fn plain_read(values: &[f64]) -> Peer {
+    let seconds = [
+        seconds_per_call(|| dispatch!(Level::new(), simd => sum_in_streams::<4>(simd, values))),
+        seconds_per_call(|| dispatch!(Level::new(), simd => sum_in_streams::<8>(simd, values))),
+        seconds_per_call(|| dispatch!(Level::new(), simd => sum_in_streams::<12>(simd, values))),
+    ];
+    Peer {
+        name: "a sum in 4, 8 or 12 streams".into(),
+        seconds: seconds.into_iter().fold(f64::INFINITY, f64::min),
+    }
+}
+
 fn batches(options: &Options) -> Result<Section> {
-    let mut rows = Vec::new();
+    let (mut rows, mut reads) = (Vec::new(), Vec::new());
     let mut add = |case: String, ours: f64, job: &str, dim: usize, layout: &str| -> Result<()> {
         let peer = options.python_peer(SCRIPT, &[&job, &dim, &(NUMBERS / dim), &layout])?;
         rows.push(Row { case, ours, peer });
@@ -105,6 +136,14 @@ fn batches(options: &Options) -> Result<Section> {
     for dim in [1, 2, 3, 7, 12, 33, 64, 200, 1024, 5000] {
         let (ys, model) = (observations(NUMBERS / dim, dim), NormModel::new(dim, 1.0)?);
         let ours = seconds_per_call(|| model.estimate_rows(Mmse, ys.view()));
+        if dim >= 7 {
+            let peer = plain_read(ys.as_slice().unwrap_or_default());
+            reads.push(Row {
+                case: format!("n = {dim}, peer only reads the array"),
+                ours,
+                peer,
+            });
+        }
         if [3, 64, 1024].contains(&dim) {
             add(format!("n = {dim}"), ours, "optimal", dim, "C")?;
         }
@@ -147,6 +186,7 @@ fn batches(options: &Options) -> Result<Section> {
             )?;
         }
     }
+    rows.append(&mut reads);
     let method = "`estimate_rows(Mmse)` on 12 million numbers at σ = 1, the allocation of the result included.\n\
                   SciPy's `hyp1f1` is timed even where it returns infinity. Where the peer does only the cheap\n\
                   shortcut √E[‖X‖² | y], we still compute the optimal estimate.";
