@@ -249,6 +249,15 @@ fn hum_is_removed_given_a_stretch_of_it<T: Scalar>() {
     let spectrum = NoiseSpectrum::from_samples(&alone).unwrap();
     let found = denoise_coloured(&noisy, &spectrum).unwrap().signal;
     assert!(mean_square_gap(&found, &signal) < spectrum.variance() / 20.0);
+
+    // A long series resolves the line more finely than the stretch did.
+    for frequency in [0.51, 0.93] {
+        let alone = draws.add_noise(&tone::<T>(frequency, 1.0, 8000), 0.05);
+        let hum = draws.add_noise(&tone::<T>(frequency, 0.0, 20_000), 0.05);
+        let left = denoise_coloured(&hum, &NoiseSpectrum::from_samples(&alone).unwrap()).unwrap();
+        let power = mean_square_gap(&left.signal, &vec![T::zero(); hum.len()]);
+        assert!(power < 1e-3, "{power}");
+    }
 }
 
 fn channels_gain_from_their_correlation<T: Scalar>() {

@@ -71,9 +71,11 @@ struct Products {
 
 impl Denoiser<'_> {
     fn estimates(&self, noisy: &Field) -> Result<Estimates> {
+        // The time-invariant filter has no threshold, so it keeps any share by which a line seems
+        // stronger than the spectrum says. Under a much shorter frame, the two smear alike.
         let frame = frame_for(noisy.width)
             .min(noisy.width)
-            .min(self.noise.longest_frame);
+            .min((self.noise.longest_frame / 4).max(8));
         let extended = self.plan.extend(noisy, frame)?;
         let first = self.plan.pass(noisy, extended.as_ref(), None)?;
         let pilot = noisy.plus(-1.0, &first.removed)?;
