@@ -102,7 +102,7 @@ pub fn measure(options: &Options) -> Result<Vec<Section>> {
             build,
         )?;
     }
-    for dim in [3, 64] {
+    for dim in [1, 3, 64] {
         let (samples, case) = (
             normal::<f64>(dim, 200_000),
             format!("Covariance of 200,000 x {dim}"),
@@ -150,8 +150,8 @@ fn against_faer() -> Result<Section> {
             },
         })
     };
-    for m in [4, 16, 64] {
-        let ([c_theta, cross, c_x], xs) = (blocks::<f64>(m / 2, m)?, normal::<f64>(m, 100_000));
+    for m in [4, 16, 64, 256, 1024] {
+        let [c_theta, cross, c_x] = blocks::<f64>(m / 2, m)?;
         let build = || Lmmse::from_covariances(&c_theta, &cross, &c_x);
         let plain = || {
             let gain = view(&c_x)
@@ -166,7 +166,10 @@ fn against_faer() -> Result<Section> {
             seconds_per_call(build),
             seconds_per_call(plain),
         );
-        let estimator = build()?;
+        if m > 64 {
+            continue;
+        }
+        let (estimator, xs) = (build()?, normal::<f64>(m, 100_000));
         let (ours, plain) = (
             || estimator.estimate_columns(&xs),
             || view(estimator.gain()) * view(&xs),
@@ -177,10 +180,9 @@ fn against_faer() -> Result<Section> {
             seconds_per_call(plain),
         );
     }
-    let method = "The same jobs in plain faer, which checks neither the input nor the rank. These are\n\
-                  the sizes at which we use kernels of our own; above them we call faer.";
+    let method = "The same jobs in plain faer, which checks neither the input nor the rank.";
     Ok(Section::new(
-        "Small linear estimators, against Rust",
+        "Linear estimators, against Rust",
         method,
         rows,
     ))

@@ -191,7 +191,7 @@ fn batches(options: &Options) -> Result<Section> {
                   SciPy's `hyp1f1` is timed even where it returns infinity. Where the peer does only the cheap\n\
                   shortcut √E[‖X‖² | y], we still compute the optimal estimate.";
     let summary = "At n = 1 and 2, most of our time goes to page faults in the result. NumPy avoids them by asking\n\
-                   for huge pages, which safe Rust cannot do. `estimate_rows_into` reuses a buffer instead.";
+                   for huge pages, which takes `unsafe` in Rust. `estimate_rows_into` reuses a buffer instead.";
     Ok(Section {
         summary: summary.into(),
         ..Section::new("Norms of a batch", method, rows)

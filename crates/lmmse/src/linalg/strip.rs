@@ -1,6 +1,4 @@
-//! The unit of work for matrices that stay in the cache: a few vectors' worth of one column.
-//!
-//! At these sizes a general routine spends more on packing and on edge cases than on arithmetic.
+//! The unit of work of our own matrix kernels: a few vectors' worth of one column.
 
 #![allow(
     clippy::needless_range_loop,
@@ -111,15 +109,13 @@ impl<S: Simd, V: Lanes<S>, const N: usize> Strip<S, V, N> {
     /// Whether |re| + |im| of each entry is at most its bound, which both parts of `bounds` hold.
     #[inline(always)]
     pub fn is_within<T: Scalar>(self, bounds: Self) -> bool {
-        let mut all = bounds.0[0].simd_eq(bounds.0[0]);
+        let mut all = V::Mask::splat(self.1, true);
         for i in 0..N {
-            let size = self.0[i].abs();
-            all &= if T::PARTS == 1 {
-                size
-            } else {
-                size + size.swap_parts()
+            let mut size = self.0[i].abs();
+            if T::PARTS == 2 {
+                size += size.swap_parts();
             }
-            .simd_le(bounds.0[i]);
+            all &= size.simd_le(bounds.0[i]);
         }
         all.all_true()
     }
