@@ -3,6 +3,8 @@
 //! Each axis is on its own. In units that make its `M` levels the odd integers, the first bit is
 //! the sign of `x`, and the rest are those of `M / 2 − |x|` among half as many levels.
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use fearless_simd::prelude::*;
 use num_complex::Complex;
 
@@ -241,68 +243,53 @@ fn beyond_the_nearest<R: Real, S: Simd>(
     bit: usize,
 ) -> Vector<R, S> {
     let (half, inner) = (1_usize << (depth - 1), depth - 1 - bit);
-    let zero = Vector::<R, S>::splat(x.token(), R::narrow(0.0));
-    let (mut squares, mut least) = (
-        [[zero; 2]; 1 << (MOST_ON_AXIS - 1)],
-        [zero + R::narrow(R::HUGE); 2],
+    let (zero, mut squares) = (
+        Vector::<R, S>::splat(x.token(), R::narrow(0.0)),
+        [x; 1 << (MOST_ON_AXIS - 1)],
     );
-    for (k, squares) in squares[..half].iter_mut().enumerate() {
-        for value in 0..2 {
+    let mut sums = [zero; 2];
+    for (value, sum) in sums.iter_mut().enumerate() {
+        let mut least = zero + R::narrow(R::HUGE);
+        for (k, square) in squares[..half].iter_mut().enumerate() {
             // From the top, the bit goes 0 1 1 0 0 1 1 0 in runs, or the inverse if it is not the sign.
             let pair = k >> inner;
             let second = (pair ^ value ^ usize::from(bit > 0)) & 1;
             let from_top = ((pair + second) << inner) + k;
             let distance = x - R::from(2 * (half as i8 - from_top as i8) - 1);
-            squares[value] = distance * distance;
-            least[value] = least[value].min(squares[value]);
+            *square = distance * distance;
+            least = least.min(*square);
         }
-    }
-    let mut sums = [zero; 2];
-    for &[[a, b], [c, d]] in squares[..half].as_chunks().0 {
-        let gaps = [least[0] - a, least[1] - b, least[0] - c, least[1] - d];
-        let [a, b, c, d] = exp_of_negative::<R, S>(gaps, gain);
-        sums = [sums[0] + (a + c), sums[1] + (b + d)];
+        for &square in &squares[..half] {
+            *sum += exp_of_negative::<R, S>((least - square) * gain);
+        }
     }
     ln_of_moderate::<R, S>(sums[0] / sums[1])
 }
 
-/// `exp(x · gain)` for `x ≤ 0`, to the rounding of 1: a Taylor series at a 64th of that, squared six
-/// times. Four go together, since each step of one would wait for the last.
+/// `exp(x)` for `x ≤ 0`, to the rounding of 1, as 2ᵏ times a Taylor series. Its even and odd terms
+/// go side by side, since the time is that of the longest chain of steps.
 #[inline(always)]
-fn exp_of_negative<R: Real, S: Simd>(
-    mut xs: [Vector<R, S>; 4],
-    gain: Vector<R, S>,
-) -> [Vector<R, S>; 4] {
+fn exp_of_negative<R: Real, S: Simd>(x: Vector<R, S>) -> Vector<R, S> {
     /// Below this the result is lost beside 1.
     const LEAST: f64 = -40.0;
-    const FACTORIALS: [f64; 9] = [
-        362_880.0, 40_320.0, 5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0,
-    ];
-    let (factorials, one) = (
-        &FACTORIALS[if R::IS_SINGLE { 5 } else { 0 }..],
-        R::narrow(1.0),
-    );
-    for x in &mut xs {
-        *x = (*x * gain).max(R::narrow(LEAST)) * R::narrow(1.0 / 64.0);
+    let (fraction_bits, bias, degree) = if R::IS_SINGLE {
+        (23, 127.0, 7)
+    } else {
+        (52, 1023.0, 13)
+    };
+    // Adding this leaves the biased exponent of 2ᵏ in the low bits.
+    let rounder = R::narrow((3_u64 << (fraction_bits - 1)) as f64 + bias);
+    let x = x.max(R::narrow(LEAST));
+    let rounded = x.mul_add(R::narrow(LOG2_E), rounder);
+    let rest = (rounded - rounder).mul_add(R::narrow(-LN_2), x);
+    let term = |k: u64| R::narrow(((1..k + 1).product::<u64>() as f64).recip());
+    let [mut even, mut odd] =
+        [degree - 1, degree].map(|k| Vector::<R, S>::splat(x.token(), term(k)));
+    for k in (0..degree / 2).rev() {
+        even = even.mul_add(rest * rest, term(2 * k));
+        odd = odd.mul_add(rest * rest, term(2 * k + 1));
     }
-    let mut less_one = [Vector::<R, S>::splat(gain.token(), R::narrow(factorials[0].recip())); 4];
-    for factorial in &factorials[1..] {
-        for (sum, &x) in less_one.iter_mut().zip(&xs) {
-            *sum = sum.mul_add(x, R::narrow(factorial.recip()));
-        }
-    }
-    for (sum, &x) in less_one.iter_mut().zip(&xs) {
-        *sum *= x;
-    }
-    for _ in 0..6 {
-        for value in &mut less_one {
-            *value = value.mul_add(*value, *value + *value);
-        }
-    }
-    for value in &mut less_one {
-        *value += one;
-    }
-    less_one
+    odd.mul_add(rest, even) * Vector::<R, S>::from_bits(rounded.to_bits() << fraction_bits)
 }
 
 /// `ln(x)` from 1/16 to 16, as `8 atanh(z)` with `z` from the fourth root, so `|z| ≤ 1/3`.
