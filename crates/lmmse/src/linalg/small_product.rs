@@ -27,7 +27,7 @@ compiled_once! {
     pub fn map_columns(matrix: View<T>, shifts: Option<Shifts<T>>, xs: &[T], out: &mut Vec<T>) -> bool = map_by_height
 }
 
-/// Too few rows to fill a vector are applied by dot products, if they are this many times as long.
+/// A matrix too low to fill a vector is applied by dot products, from this many columns to a row.
 const LONG: usize = 24;
 
 fn map_by_height<T: Scalar>(

@@ -28,7 +28,7 @@ impl<T: Scalar> Triangle<T> {
         Ok(Self(panels))
     }
 
-    /// The Cholesky factor of a Hermitian matrix, if every pivot is positive.
+    /// The Cholesky factor of a Hermitian matrix, if every pivot is positive and finite.
     pub fn cholesky(mut lower: Panels<T>) -> Option<Self> {
         factorise(&mut lower).then_some(Self(lower))
     }
@@ -178,7 +178,7 @@ fn factorise_block<T: Scalar>(matrix: &mut Panels<T>, first: usize, height: usiz
         std::array::from_fn(|j| std::array::from_fn(|i| tile[j * height + row + i]));
     for k in 0..GROUP {
         let (pivot, is_padding) = (own[k][k].real(), first + k >= rows);
-        positive &= pivot > 0.0 || is_padding;
+        positive &= (pivot > 0.0 && pivot.is_finite()) || is_padding;
         let inverse = if is_padding {
             0.0
         } else {

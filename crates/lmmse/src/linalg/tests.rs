@@ -40,8 +40,10 @@ fn kernels_undo_products<T: Scalar>() {
         }
 
         let mut spoilt = matrix.clone();
-        spoilt[(dim - 1, dim - 1)] = -T::one();
-        assert!(Triangle::cholesky(checked(&spoilt).unwrap()).is_none());
+        for pivot in [f64::INFINITY, -1.0] {
+            spoilt[(dim - 1, dim - 1)] = T::from_real(pivot);
+            assert!(Triangle::cholesky(Panels::of_lower(View::of(&spoilt)).unwrap()).is_none());
+        }
         spoilt[(rows % dim, dim - 1)] = T::from_real(f64::NAN);
         assert!(checked(&spoilt).is_none());
 

@@ -351,7 +351,7 @@ fn add_columns<T: Parts, const N: usize>(
         let (vectors, _) = out.as_chunks_mut::<LANES>();
         done = vectors.len() * LANES;
         for (index, runs) in vectors.iter_mut().enumerate() {
-            let mut sums = *runs;
+            let mut sums = [-0.0; LANES];
             for (j, column) in columns.iter().enumerate() {
                 let entries = &column.as_chunks::<LANES>().0[index];
                 prefetch(simd, entries, PREFETCH_BYTES / STREAMS);
@@ -359,7 +359,7 @@ fn add_columns<T: Parts, const N: usize>(
                     sums[i] += square(j, &entries[i]);
                 }
             }
-            *runs = sums;
+            runs.iter_mut().zip(sums).for_each(|(run, sum)| *run += sum);
         }
     }
     for (i, run) in out.iter_mut().enumerate().skip(done) {
