@@ -179,8 +179,16 @@ fn product_sum<T: Scalar, S: Simd, const ROUNDED: bool>(
 /// Asks for `values` ahead of their use. Loops that read several streams, or pause to compute,
 /// otherwise spend much of their time waiting for memory.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub fn prefetch<T>(simd: impl Simd, values: &[T]) {
+    for line in 0..size_of_val(values).div_ceil(64) {
+        prefetch_line(simd, values.as_ptr(), line);
+    }
+}
+
+/// Asks for a cache line from `start` on, which need not be valid memory.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch_line<T>(simd: impl Simd, start: *const T, line: usize) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse2) = simd.level().as_sse2() {
         use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
@@ -190,8 +198,6 @@ pub fn prefetch<T>(simd: impl Simd, values: &[T]) {
                 _mm_prefetch::<_MM_HINT_T1>(address);
             }
         );
-        for line in 0..size_of_val(values).div_ceil(64) {
-            hint(sse2, values.as_ptr().cast::<i8>().wrapping_add(64 * line));
-        }
+        hint(sse2, start.cast::<i8>().wrapping_add(64 * line));
     }
 }

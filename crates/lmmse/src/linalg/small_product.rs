@@ -13,7 +13,7 @@ use super::strip::{Strip, suits_four_vectors};
 use crate::Scalar;
 use crate::linalg::scalar::compiled_once;
 use crate::linalg::scalar::reals;
-use crate::linalg::simd::{Lanes, are_finite, dot, prefetch, vectorised};
+use crate::linalg::simd::{Lanes, are_finite, dot, prefetch, prefetch_line, vectorised};
 
 /// The means that turn `matrix · x` into `after + matrix · (x − before)`.
 #[derive(Clone, Copy)]
@@ -139,19 +139,20 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
             staged[..xs.len()].copy_from_slice(xs);
             xs = &staged;
         }
-        // Each tile fetches an equal share of the next block, and of where this one will go.
-        let share = |len: usize| (COLUMNS * len).div_ceil(strips);
-        let (mut next_xs, mut destination) = (
-            rest.chunks(share(inner)),
-            out.spare_capacity_mut().chunks(share(rows)),
-        );
+        // Each step of a tile fetches its share of the next block. In a burst, most would be dropped.
+        let (mut next, share) = (rest.as_ptr(), COLUMNS.div_ceil(strips));
+        let mut destination = out
+            .spare_capacity_mut()
+            .chunks((COLUMNS * rows).div_ceil(strips));
         // The last strip spills into the next column, so it goes first and is overwritten.
         for (strip, panel) in panels.chunks_exact(inner + 1).enumerate().rev() {
             let results = &mut results[strip * height..];
-            let ahead = || {
-                if !narrow {
-                    prefetch(simd, next_xs.next().unwrap_or_default());
-                    prefetch(simd, destination.next().unwrap_or_default());
+            let ahead = |is_step: bool| match is_step {
+                _ if narrow => (),
+                false => prefetch(simd, destination.next().unwrap_or_default()),
+                true => {
+                    (0..T::PARTS).for_each(|line| prefetch_line(simd, next, line));
+                    next = next.wrapping_add(share);
                 }
             };
             // Small fixed lengths let the compiler unroll and keep the panel in registers.
@@ -169,12 +170,13 @@ fn map<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
     finite
 }
 
-/// Applies one panel to a whole number of tiles, and writes the results `stride` apart.
+/// Applies one panel to a whole number of tiles, and writes the results `stride` apart. `fetch` is
+/// called with false before each tile, and with true at each of its steps.
 #[inline(always)]
 fn sweep<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
     panel: &[Strip<S, V, N>],
     mut xs: &[T],
-    mut each_tile: impl FnMut(),
+    mut fetch: impl FnMut(bool),
     stride: usize,
     results: &mut [T],
 ) {
@@ -188,8 +190,9 @@ fn sweep<T: Scalar, S: Simd, V: Lanes<S>, const N: usize, const COLUMNS: usize>(
             (*column, xs) = xs.split_at(panel.len());
         }
         let mut sums = [start; COLUMNS];
-        each_tile();
+        fetch(false);
         for (k, strip) in panel.iter().enumerate() {
+            fetch(true);
             for c in 0..COLUMNS {
                 sums[c].add(strip, tile[c][k]);
             }
