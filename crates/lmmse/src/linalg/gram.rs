@@ -1,10 +1,5 @@
 //! The product of panels and their adjoint.
 
-#![allow(
-    clippy::needless_range_loop,
-    reason = "zipped iterators are not inlined into vector code"
-)]
-
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
